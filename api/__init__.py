@@ -1,0 +1,1 @@
+"""HTTP only: routes translate a request, call a use case and commit."""

@@ -1,0 +1,1 @@
+"""Tables and queries, a module per subject. The only place with SQL."""

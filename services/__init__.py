@@ -1,0 +1,1 @@
+"""The use cases: authorise, validate, write, audit, queue a job. None commits."""

@@ -1,0 +1,1 @@
+"""Celery only: supervision, and one adapter per job kind (load, compute, save)."""
