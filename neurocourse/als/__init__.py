@@ -1,0 +1,1 @@
+"""ALS: the ALSFRS-R scale, progression groups from triclusters, transitions and forecasts."""
