@@ -1,0 +1,1 @@
+"""Tables as people save them (CSV, TSV, xlsx), read into cells, numbers, times and records."""
