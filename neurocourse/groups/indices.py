@@ -68,7 +68,8 @@ def _silhouettes(sums: Floats, own: Codes, sizes: Codes) -> Floats:
     nearest = means.min(axis=1)
     scale = np.maximum(within, nearest)
     widths = np.zeros(len(own))
-    return np.divide(nearest - within, scale, out=widths, where=(sizes[own] > 1) & (scale > 0))
+    np.divide(nearest - within, scale, out=widths, where=(sizes[own] > 1) & (scale > 0))
+    return widths
 
 
 def _indices(rows: Floats, code: Codes, sample: Codes, sums: Floats) -> Indices:

@@ -42,8 +42,8 @@ def follow_up(
     def months_to(dates: pd.Series | None) -> Floats:
         if dates is None:
             return np.full(len(origin), np.nan)
-        days = (pd.to_datetime(dates.reindex(origin.index)) - origin) / pd.Timedelta(days=1)
-        return np.asarray(days, dtype=float) / MONTH_DAYS
+        elapsed = pd.to_datetime(dates.reindex(origin.index)) - origin
+        return np.asarray(elapsed / pd.Timedelta(days=MONTH_DAYS), dtype=float)
 
     death = months_to(people.get("death_date"))
     seen = np.fmax(np.fmax(months_to(people.get("last_seen_date")), months_to(last_visit)), 0)
