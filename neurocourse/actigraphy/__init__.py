@@ -1,0 +1,1 @@
+"""Wrist actigraphy: device files in; sleep, nights and rest-activity rhythms out."""

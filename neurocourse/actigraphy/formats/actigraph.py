@@ -1,0 +1,144 @@
+"""ActiGraph: .agd databases and ActiLife's epoch CSV. The counts are those of axis 1, as ActiLife scores."""
+
+import re
+import sqlite3
+from contextlib import closing
+from datetime import datetime, timedelta
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+
+from neurocourse.actigraphy.formats.tables import Options, assemble, find_columns, place_rows, read_columns
+from neurocourse.actigraphy.formats.text import cells, lines, separator, table_pieces
+from neurocourse.actigraphy.formats.timeline import EPOCH_ZERO, date_order, timeline
+from neurocourse.actigraphy.recording import (
+    MAX_EPOCHS,
+    Flags,
+    Floats,
+    Recording,
+    ScoredSleep,
+    check_size,
+    cut_short,
+)
+from neurocourse.actigraphy.series import covered, runs
+from neurocourse.errors import InputError
+from neurocourse.tabular.times import DateOrder, parse_times
+
+_SECONDS_BEFORE_1970 = 62_135_596_800
+_HEADER_LINES = 10
+_HANDLING_SECONDS = 120
+_SHORTEST_REMOVAL_SECONDS = 600
+_DAMAGED = "The .agd file is truncated or damaged. Export it again from ActiLife."
+
+
+def read_agd(path: Path) -> Recording:
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as database:
+            database.execute("PRAGMA trusted_schema = OFF")
+            return _from_database(database)
+    except InputError:
+        raise
+    except (sqlite3.Error, TypeError, ValueError, OverflowError):
+        raise InputError(_DAMAGED) from None
+
+
+def _from_database(database: sqlite3.Connection) -> Recording:
+    # A view could compute without end, so only stored tables are read.
+    stored = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+    tables = {name for (name,) in database.execute(stored)}
+    if not {"settings", "data"} <= tables:
+        raise InputError("The file is an SQLite database, but not an ActiGraph .agd file.")
+
+    def pairs(table: str, first: str, second: str) -> Floats:
+        query = f"SELECT {first}, {second} FROM {table} LIMIT {MAX_EPOCHS + 1}"
+        rows = database.execute(query) if table in tables else ()
+        return np.fromiter(chain.from_iterable(rows), dtype=float).reshape(-1, 2)
+
+    seconds, counts = pairs("data", _seconds("dataTimestamp"), "axis1").T
+    check_size(len(counts))
+    if not len(counts):
+        raise InputError("The .agd file holds no epochs. Export it again from ActiLife.")
+    times = timeline(seconds, counts, np.arange(1, len(counts) + 1))
+    counts = times.spread(counts)
+    sensor = pairs("capsense", _seconds("timeStamp"), "state")
+    sleeps = [
+        [EPOCH_ZERO + timedelta(seconds=each) for each in row]
+        for row in pairs("sleep", _seconds("inBedTimestamp"), _seconds("outBedTimestamp")).tolist()
+    ]
+    return Recording(
+        format="actigraph_agd",
+        scale="actigraph",
+        start=times.start,
+        epoch_seconds=times.epoch_seconds,
+        counts=counts,
+        skipped_epochs=times.skipped_epochs,
+        off_wrist=_removed(sensor[:, 0] - seconds.min(), sensor[:, 1], counts, times.epoch_seconds),
+        vendor_sleeps=[ScoredSleep(start, start, end, end) for start, end in sleeps],
+    )
+
+
+def _seconds(ticks: str) -> str:
+    """.NET ticks to seconds since 1970, in integers."""
+    return f"{ticks} / 10000000 - {_SECONDS_BEFORE_1970}"
+
+
+def _removed(elapsed: Floats, worn: Floats, counts: Floats, epoch: int) -> Flags:
+    """The skin sensor also reads off under a loose strap, so it is believed only where nothing moves."""
+    margin = _HANDLING_SECONDS // epoch
+    spans = [(int(elapsed[a]) // epoch, int(elapsed[b - 1] + 60) // epoch) for a, b in runs(worn == 0)]
+    still = [
+        (start, stop)
+        for start, stop in spans
+        if start >= 0
+        and (stop - start) * epoch >= _SHORTEST_REMOVAL_SECONDS
+        and not (counts[start + margin : stop - margin] > 0).any()
+    ]
+    return covered(still, len(counts))
+
+
+def is_actilife(head: list[str]) -> bool:
+    return head[0].lstrip('"').startswith("--") and "ActiGraph" in head[0]
+
+
+def read_actilife(stream: TextIO, head: list[str], options: Options) -> Recording:
+    head = head + [line for _, line in zip(range(_HEADER_LINES + 1 - len(head)), lines(stream), strict=False)]
+    if len(head) <= _HEADER_LINES:
+        raise cut_short("before its first epoch")
+    epoch = re.search(r"(\d\d?):(\d\d):(\d\d)", head[4])
+    if not epoch:
+        raise InputError("Line 5 of the ActiLife header does not give the epoch period. Export it again.")
+    epoch_seconds = int(epoch[1]) * 3600 + int(epoch[2]) * 60 + int(epoch[3])
+    if not epoch_seconds or "Accelerometer" in head[-1]:
+        raise InputError("This ActiLife file holds raw acceleration. Export epochs, as .agd or CSV.")
+    top, row = head[-1], _HEADER_LINES + 1
+    if re.search("[A-Za-z]", top):
+        places = find_columns(top)
+        places.setdefault("counts", len(places.keys() & {"date", "time"}))
+        pieces = table_pieces(stream, top, places, header_row=row)
+    else:
+        header = separator(top).join("n" if cell else "" for cell in cells(top)) or "n"
+        pieces = table_pieces(stream, header, {"counts": 0}, header_row=row - 1, first=f"{top}\n")
+    columns = read_columns(pieces)
+    start, order = _start(head, options.date_order)
+    if len(columns.stamps):
+        order = options.date_order or date_order(columns.stamps, order, [])
+        times = place_rows(columns, order, options.clock, zoned=False)
+        return assemble("actilife_csv", "actigraph", columns, times)
+    if start is None:
+        raise InputError("Lines 3 and 4 of the ActiLife header do not give the start time and date.")
+    return Recording("actilife_csv", "actigraph", start, epoch_seconds, columns.numbers["counts"])
+
+
+def _start(head: list[str], chosen: DateOrder | None) -> tuple[datetime | None, DateOrder]:
+    """Line 1 declares the date format, but is not always right: the download must follow the start."""
+    declared: DateOrder = "dmy" if re.search(r"date format d", head[0], re.IGNORECASE) else "mdy"
+    other: DateOrder = "mdy" if declared == "dmy" else "dmy"
+    value = [re.sub(r"^\D*|[\",;\t]", "", line).strip() for line in head[:7]]
+    stamps = pa.array([f"{value[3]} {value[2]}", f"{value[6]} 23:59:59"])
+    read = {order: parse_times(stamps, order).clock for order in ([chosen] if chosen else [declared, other])}
+    best = min(read, key=lambda order: (np.isnat(read[order][0]), not read[order][0] <= read[order][1]))
+    start = read[best][0].item()
+    return start if isinstance(start, datetime) else None, best

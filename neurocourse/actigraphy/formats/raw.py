@@ -1,0 +1,126 @@
+"""Raw acceleration from Axivity .cwa and GENEActiv .bin, decoded by actfast and reduced to 5 s epochs.
+
+actfast holds a whole file's samples in memory, gigabytes for a week. It is given the header with a few
+megabytes of blocks at a time.
+"""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import actfast
+import numpy as np
+
+from neurocourse.actigraphy.formats.timeline import EPOCH_ZERO
+from neurocourse.actigraphy.recording import Acceleration, Floats, Integers, Recording, check_size, cut_short
+from neurocourse.errors import InputError
+
+EPOCH_SECONDS = 5
+PIECE_BYTES = 2**22
+_CWA_BLOCK = 512
+_PAGE = b"Recorded Data"
+_PAGE_COUNT = re.compile(rb"Number of Pages:(\d{1,9})")
+_DAMAGED = "The raw file is damaged. Download it from the device again."
+
+
+def read_cwa(path: Path) -> Recording:
+    if path.stat().st_size % _CWA_BLOCK:
+        raise cut_short("in the middle of a block of samples")
+    with path.open("rb") as file:
+        header = file.read(2 * _CWA_BLOCK)
+        return _reduce("cwa", (header + blocks for blocks in iter(lambda: file.read(PIECE_BYTES), b"")), [])
+
+
+def read_geneactiv(path: Path) -> Recording:
+    warnings: list[str] = []
+    with path.open("rb") as file:
+        return _reduce("geneactiv_bin", _geneactiv_pieces(file, warnings), warnings)
+
+
+def _geneactiv_pieces(file: BinaryIO, warnings: list[str]) -> Iterator[bytes]:
+    header, mark, rest = file.read(2**16).partition(_PAGE)
+    rest, pages = mark + rest, 0
+    while rest:
+        more = file.read(PIECE_BYTES)
+        piece = rest + more
+        cut = piece.rfind(_PAGE) if more else len(piece)
+        if cut <= 0:
+            raise InputError(_DAMAGED)
+        piece, rest = piece[:cut], piece[cut:]
+        count = piece.count(_PAGE)
+        pages += count
+        yield _PAGE_COUNT.sub(b"Number of Pages:%d" % count, header) + piece
+    announced = _PAGE_COUNT.search(header)
+    if announced and int(announced[1]) > pages:
+        warnings.append(
+            f"The file is truncated: it holds {pages:,} of the {int(announced[1]):,} pages of samples "
+            "that its header announces. Only those were read."
+        )
+
+
+def _reduce(name: str, pieces: Iterator[bytes], warnings: list[str]) -> Recording:
+    sums: list[tuple[Integers, Floats]] = []
+    first_ns, rate = None, 0.0
+    with tempfile.NamedTemporaryFile() as scratch:
+        for piece in pieces:
+            Path(scratch.name).write_bytes(piece)
+            times, samples, damaged = _decode(scratch.name)
+            if damaged and not warnings:
+                warnings.append("Some blocks of samples are damaged. Their epochs count as missing.")
+            if len(times) < 2:
+                continue
+            if first_ns is None:
+                first_ns, rate = int(times[0]), 1e9 / max(float(np.median(np.diff(times[:1000]))), 1)
+            sums.append(_epoch_sums((times - first_ns) // (EPOCH_SECONDS * 10**9), samples))
+    if first_ns is None:
+        raise cut_short("before its first block of samples")
+    slots, parts = (np.concatenate(each) for each in zip(*sums, strict=True))
+    if slots.min() < 0:
+        raise InputError("The device's clock was set back during the recording, so its times cannot be used.")
+    check_size(int(slots.max()) + 1, EPOCH_SECONDS)
+    size, enmo, *moments = (np.bincount(slots, column) for column in parts.T)
+    size = np.where(size > 0, size, np.nan)
+    mean, square = np.array(moments[:3]) / size, np.array(moments[3:]) / size
+    return Recording(
+        format=name,
+        scale="acceleration",
+        start=EPOCH_ZERO + timedelta(milliseconds=first_ns // 10**6),
+        epoch_seconds=EPOCH_SECONDS,
+        counts=np.round(1000 * enmo / size, 2),
+        acceleration=Acceleration(
+            sample_rate_hz=round(rate, 1),
+            samples=int(np.nansum(size)),
+            angle=np.degrees(np.arctan2(mean[2], np.hypot(mean[0], mean[1]))),
+            spread=1000 * np.sqrt(np.maximum(square - mean**2, 0).max(axis=0)),
+        ),
+        warnings=warnings,
+    )
+
+
+def _decode(path: str) -> tuple[Integers, Any, bool]:
+    try:
+        decoded = actfast.read(path, lenient=True)
+    except BaseException as error:
+        # A Rust panic is not an Exception, and actfast's messages can quote the header.
+        if isinstance(error, ValueError | OSError) or type(error).__name__ == "PanicException":
+            raise InputError(_DAMAGED) from None
+        raise
+    series: Any = decoded["timeseries"].get("high_frequency", {})
+    return (
+        series.get("datetime", np.empty(0, np.int64)),
+        series.get("acceleration"),
+        bool(decoded["warnings"]),
+    )
+
+
+def _epoch_sums(slots: Integers, samples: Any) -> tuple[Integers, Floats]:
+    """Per epoch: the samples, their norm above 1 g (ENMO), and each axis and its square, summed."""
+    starts = np.flatnonzero(np.diff(slots, prepend=slots[0] - 1))
+    axes = np.ascontiguousarray(samples.T)
+    squares = axes * axes
+    enmo = np.maximum(np.sqrt(squares.sum(axis=0)) - 1, 0)
+    totals = [np.add.reduceat(each, starts) for each in (enmo, *axes, *squares)]
+    return slots[starts], np.column_stack([np.diff(starts, append=len(slots)), *totals])

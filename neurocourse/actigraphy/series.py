@@ -1,0 +1,45 @@
+"""Small operations on evenly spaced series."""
+
+import numpy as np
+
+from neurocourse.actigraphy.recording import Flags, Floats
+
+
+def runs(flags: Flags, shortest: int = 1) -> list[tuple[int, int]]:
+    """(start, stop) of each stretch of True."""
+    starts, stops = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).T
+    keep = stops - starts >= shortest
+    return list(zip(starts[keep].tolist(), stops[keep].tolist(), strict=True))
+
+
+def covered(spans: list[tuple[int, int]], size: int) -> Flags:
+    flags = np.zeros(size, dtype=bool)
+    for start, stop in spans:
+        flags[start:stop] = True
+    return flags
+
+
+def summed(counts: Floats, seconds: int, target: int) -> Floats:
+    """Counts per `target` seconds. Longer epochs are shared out evenly. NaN where every part is missing."""
+    if seconds == target:
+        return counts
+    step = int(np.gcd(seconds, target))
+    if step < seconds:
+        counts = np.repeat(counts * (step / seconds), seconds // step)
+    starts = np.arange(0, len(counts), target // step)
+    missing = np.isnan(counts)
+    totals = np.add.reduceat(np.where(missing, 0, counts), starts)
+    return np.where(np.logical_and.reduceat(missing, starts), np.nan, totals)
+
+
+def stretched(flags: Flags, seconds: int, target: int, size: int) -> Flags:
+    """The flag in force at the start of each of `size` steps of `target` seconds."""
+    if seconds % target == 0:
+        return np.repeat(flags, seconds // target)[:size]
+    return flags[np.minimum(np.arange(size) * target // seconds, len(flags) - 1)]
+
+
+def weighted(values: Floats, weights: Floats | list[int], before: int) -> Floats:
+    """Sums over a window that begins `before` steps back, with zeros beyond the ends."""
+    after = len(weights) - 1 - before
+    return np.convolve(values, np.asarray(weights, dtype=float)[::-1])[after : after + len(values)]
