@@ -22,7 +22,9 @@ MAX_COLUMNS = 5000
 MAX_CELLS = 50_000_000
 HEADER_SEARCH_ROWS = 300
 _HEADER_SEARCH_BYTES = 2**20
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = ",;\t|"
+_PUNCTUATION = re.compile(r"[\W_]+")
 _NUMERIC = re.compile(r"[-+]?[\d.,][\d\s.,:/TZeE+-]*")
 
 Recognise = Callable[[str], bool]
@@ -53,7 +55,7 @@ def filled(cells: pa.Array) -> NDArray[np.bool_]:
 
 def simplified(name: str) -> str:
     """A column's name without case, spaces or punctuation, for comparing."""
-    return "".join(filter(str.isalnum, name.casefold()))
+    return _PUNCTUATION.sub("", name.casefold())
 
 
 def read_table(data: bytes, recognise: Recognise | None = None, *, sheet: str | None = None) -> Table:
@@ -81,7 +83,7 @@ def _find_header(head: Sequence[Sequence[str]], known: Recognise) -> tuple[int, 
     cells = [[cell.strip() for cell in row if cell.strip()] for row in head]
     if not any(cells):
         return 0, (-1, 0)
-    hits = [sum(map(known, set(row))) for row in cells]
+    hits = [sum(known(cell) for cell in set(row) if not _NUMERIC.fullmatch(cell)) for row in cells]
     if max(hits):
         at = max(range(len(cells)), key=lambda i: (hits[i], len(cells[i]), -i))
         return at, (hits[at], len(cells[at]))
@@ -139,9 +141,10 @@ def _split(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
 
 
 def _from_text(data: bytes, known: Recognise) -> Table:
-    decoded = charset_normalizer.from_bytes(data).best()
-    if decoded is None:
-        raise InputError("The file is not a table. Send CSV, TSV or xlsx.")
+    # A table is mostly digits and no prose. Left to choose freely, the library reads "São" as Chinese.
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError("The file is not a table. Send CSV or TSV in UTF-8, or xlsx.")
     text = str(decoded)
     splits = {separator: _split(text[:_HEADER_SEARCH_BYTES], separator) for separator in _SEPARATORS}
     found = {separator: _find_header(rows, known) for separator, (rows, _) in splits.items()}

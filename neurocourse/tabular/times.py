@@ -45,7 +45,7 @@ _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 _SECOND, _DAY = 10**6, 86_400 * 10**6
 _SPREADSHEET_1970 = 25_569
 # 1990 to 2099. SAS, Stata and R count from other days, and their present dates fall below this range.
-_SPREADSHEET_DAYS = (32_874, 73_050)
+SPREADSHEET_DAYS = (32_874, 73_050)
 
 
 @dataclass(frozen=True)
@@ -201,7 +201,7 @@ def _from_count(group: _Group, times: Times) -> tuple[Integers, NDArray[np.bool_
     if len(group.text("whole")) == 5:
         times.has_clock[group.rows] = bool(group.text("fraction"))
         micros = (whole - _SPREADSHEET_1970) * _DAY + np.rint(fraction * 86_400).astype(np.int64) * _SECOND
-        return micros, (whole >= _SPREADSHEET_DAYS[0]) & (whole <= _SPREADSHEET_DAYS[1])
+        return micros, (whole >= SPREADSHEET_DAYS[0]) & (whole <= SPREADSHEET_DAYS[1])
     unit = _SECOND if len(group.text("whole")) == 10 else 1000
     times.offset[group.rows], times.utc[group.rows], times.has_clock[group.rows] = 0, True, True
     return whole * unit + np.rint(fraction * unit).astype(np.int64), np.ones(len(whole), dtype=bool)

@@ -1,0 +1,66 @@
+"""Whose each row is."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from neurocourse.records.base import CODE_PATTERN
+from neurocourse.tabular.draft import Draft
+from neurocourse.tabular.numbers import MISSING
+
+_CODE = re.compile(CODE_PATTERN)
+_NUMBER = re.compile(r"0*(\d+?)(?:\.0+)?")
+
+
+def usable_code(text: str) -> str | None:
+    return text if _CODE.fullmatch(text) and text.lower() not in MISSING else None
+
+
+def _as_a_spreadsheet_leaves_it(code: str) -> str:
+    number = _NUMBER.fullmatch(code)
+    return number[1] if number else code.lower()
+
+
+def number_people(draft: Draft) -> None:
+    """Fill `codes` and `person`."""
+    encoded = draft.sources["participant"].cells.fill_null("").dictionary_encode()
+    usable = np.array([usable_code(text) is not None for text in encoded.dictionary.to_pylist()], dtype=bool)
+    draft.codes = pd.Index([*encoded.dictionary.filter(usable).to_pylist(), None], dtype="str")
+    draft.person = np.where(usable, np.cumsum(usable) - 1, usable.sum())[encoded.indices.to_numpy()]
+
+
+def check_codes(draft: Draft) -> None:
+    column, nameless = draft.sources["participant"].column, draft.person == len(draft.codes) - 1
+    if nameless.any():
+        written = draft.given("participant")
+        draft.refuse(nameless & ~written, column, "the participant is missing")
+        draft.refuse(
+            nameless & written,
+            column,
+            "a participant's code is a pseudonym of up to 64 letters, digits, dots, dashes and underscores",
+        )
+    draft.refuse(
+        _lookalikes(draft)[draft.person],
+        column,
+        "the code differs from another only by case or leading zeros, which spreadsheets drop; "
+        "spell it one way, or enrol both first if they are two people",
+    )
+
+
+def _lookalikes(draft: Draft) -> np.ndarray:
+    """Which codes are new, and resemble an enrolled one or a commoner one in the file."""
+    enrolled = set(draft.study.people["participant"].tolist())
+    taken = {_as_a_spreadsheet_leaves_it(code) for code in enrolled}
+    spellings = defaultdict(list)
+    for place, code in enumerate(draft.codes[:-1].tolist()):
+        if code not in enrolled:
+            spellings[_as_a_spreadsheet_leaves_it(code)].append(place)
+    rows = np.bincount(draft.person, minlength=len(draft.codes))
+    suspect = np.zeros(len(draft.codes), dtype=bool)
+    for plain, places in spellings.items():
+        if plain in taken or len(places) > 1:
+            suspect[places] = True
+            suspect[max(places, key=lambda place: rows[place])] = plain in taken
+    return suspect

@@ -1,0 +1,63 @@
+"""Settles which columns date a record, where the headers alone do not."""
+
+import re
+
+import numpy as np
+
+from neurocourse.tabular.draft import Draft, Source
+from neurocourse.tabular.moments import counts_days, head, holds_clocks
+from neurocourse.tabular.table import filled, simplified
+from neurocourse.tabular.times import parse_times
+
+_NAMES_A_TIME = re.compile(r"date|time|delta$|dt$|dat$|dttm$")
+_NAMES_ANOTHER_EVENT = re.compile(
+    r"birth|dob|enrol|consent|onset|diag|death|died|start|withdr|discharg|admi|export|updated|modified|received|next"
+)
+
+
+def settle_dating(draft: Draft) -> None:
+    """Leave each instant with a source, and with a `_date` source only if its own holds times of day."""
+    when, sources = draft.when, draft.sources
+    if when is None:
+        return
+    dated = f"{when}_date"
+    if when not in sources and dated not in sources and not draft.is_mapped(when):
+        _take_the_only_time(draft, when)
+    if when not in sources and dated in sources:
+        sources[when] = sources.pop(dated)
+    for name, spec in draft.specs.items():
+        if spec.type != "date-time" or name not in sources:
+            continue
+        if holds_clocks(sources[name]) or not len(head(sources[name].cells)):
+            continue
+        if (
+            name == when
+            and dated in sources
+            and not draft.is_mapped(when)
+            and not _holds_times(sources[name])
+        ):
+            draft.drop(when, "holds no times")  # Such as "morning" or a visit's number.
+            sources[when] = sources.pop(dated)
+        else:
+            draft.drop(f"{name}_date", f"`{name}` has its own dates")
+
+
+def _holds_times(source: Source) -> bool:
+    sample = head(source.cells)
+    read = sum(np.sum(~parse_times(sample, order).bad) for order in ("dmy", "mdy"))
+    return counts_days(source) or bool(2 * read > len(sample))
+
+
+def _take_the_only_time(draft: Draft, when: str) -> None:
+    """Forms name their own date, such as `date_bp`. If just one goes with the values, it is that."""
+    values = [name for name in draft.specs if name in draft.sources]
+    has_values = draft.given(*values) if values else True
+    candidates = []
+    for place in draft.free_places():
+        source = Source(draft.table.names[place], draft.table.columns[place])
+        names = simplified(source.column), simplified(draft.labels.get(source.column, ""))
+        named = any(map(_NAMES_A_TIME.search, names)) and not any(map(_NAMES_ANOTHER_EVENT.search, names))
+        if named and (filled(source.cells) & has_values).any() and _holds_times(source):
+            candidates.append(place)
+    if len(candidates) == 1:
+        draft.sources[when] = draft.take(candidates[0], when, "the only date that goes with the values")

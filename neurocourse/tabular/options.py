@@ -1,0 +1,60 @@
+"""What a caller can say about a file, and what they are told of its columns."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from neurocourse.outcome import Schema
+from neurocourse.records.base import TEXT_PATTERN, Zone
+
+_Text = Annotated[str, Field(max_length=300, pattern=TEXT_PATTERN)]
+_Pair = Annotated[str, Field(max_length=300, pattern=r"^[A-Za-z0-9_-]+:[^\x00-\x1f\x7f]*$")]
+_Change = Annotated[
+    str, Field(max_length=300, pattern=r"^[A-Za-z0-9_*-]+:[^\x00-\x1f\x7f]+=[^\x00-\x1f\x7f]*$")
+]
+
+
+class ReadOptions(Schema):
+    map: list[_Pair] = Field(default=[], max_length=100)
+    """`field:column`, for a column that is not recognised. `field:` leaves the field out."""
+    set: list[_Pair] = Field(default=[], max_length=100)
+    """`field:value`, for a field that is the same in every row and has no column."""
+    recode: list[_Change] = Field(default=[], max_length=200)
+    """`field:from=to` replaces a cell's text, as in `sex:1=M`. `*:-99=` blanks -99 in every number."""
+    measure: list[_Text] = Field(default=[], max_length=1000)
+    """In a wide table of measurements, `column` or `name:column`. By default, every column of numbers."""
+    scale: str | None = Field(
+        default=None, pattern=r"^-?[0-9]{1,6}(\.[0-9]{1,6})?--?[0-9]{1,6}(\.[0-9]{1,6})?$"
+    )
+    """The range of the file's ratings, such as `0-100`, to be turned into 0 to 10."""
+    timezone: Zone | None = None
+    """The zone of times that have no offset, in place of each person's own."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """Needed only if no date in the column shows whether 01/02/2026 is in January or February."""
+    decimal: Literal["point", "comma"] | None = None
+    """Needed only if no number in the column shows what 1,234 means."""
+    sheet: _Text | None = None
+    """A workbook's sheet, by name or number."""
+
+    @field_validator("scale")
+    @classmethod
+    def _has_width(cls, scale: str | None) -> str | None:
+        if scale is not None and len({*scale_ends(scale)}) == 1:
+            raise ValueError("the two ends must differ, as in 0-100")
+        return scale
+
+
+def scale_ends(scale: str) -> tuple[float, float]:
+    dash = scale.index("-", 1)
+    return float(scale[:dash]), float(scale[dash + 1 :])
+
+
+class ColumnUse(BaseModel):
+    """What became of one of the file's columns."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    column: str
+    field: str | None
+    """What it was read as, in the words of the option `map`. Null if it was ignored."""
+    note: str | None = None

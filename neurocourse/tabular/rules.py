@@ -1,0 +1,62 @@
+"""The rules that span fields or rows."""
+
+import numpy as np
+import pandas as pd
+
+from neurocourse.tabular.draft import Draft
+
+
+def check_order(draft: Draft, frame: pd.DataFrame) -> None:
+    for earlier, later in draft.layout.schema.ordered:
+        source = draft.sources.get(later) or draft.sources.get(earlier)
+        if source:
+            wrong = frame["row"][frame[earlier] > frame[later]]
+            draft.findings.errors.add(wrong, source.column, f"`{earlier}` must not be after `{later}`")
+
+
+def without_repeats(draft: Draft, frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """The records in key order, each once, and how many repeats went. Rows that disagree are all refused."""
+    key = ["person", *draft.layout.schema.key]
+    ranks = [_sortable(frame[name]) for name in key]
+    order = np.lexsort(ranks[::-1])
+    frame = frame.take(order).reset_index(drop=True)
+    repeats = np.zeros(len(frame), dtype=bool)
+    repeats[1:] = np.all([rank[order][1:] == rank[order][:-1] for rank in ranks], axis=0)
+    if not repeats.any():
+        return frame, 0
+
+    shared = repeats | np.roll(repeats, -1)
+    twins, record = frame[shared], np.cumsum(~repeats)[shared]
+    # An offset only says how the same instant was written.
+    values = twins[[name for name in draft.specs if name not in key]]
+    first = values.iloc[np.searchsorted(record, record)].set_axis(values.index)
+    differs = ((values != first) & (values.notna() | first.notna())).any(axis=1)
+    disputed = differs.groupby(record).transform("any")
+    rows = twins["row"].groupby(record)
+    other = rows.transform("first").where(repeats[shared], rows.transform("last"))
+    same = " and ".join(["participant", *draft.layout.schema.key])
+    messages = [f"row {row} has the same {same}, with other values" for row in other[disputed]]
+    draft.findings.errors.add(twins["row"][disputed], draft.sources[key[1]].column, messages)
+    return frame[~repeats], int((repeats[shared] & ~disputed).sum())
+
+
+def _sortable(values: pd.Series) -> np.ndarray:
+    if values.dtype.kind == "M":
+        return np.asarray(values.array.asi8)
+    return np.asarray(values.to_numpy() if values.dtype.kind in "if" else pd.factorize(values, sort=True)[0])
+
+
+def one_row_a_person(draft: Draft, frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """A person's rows fill each other's blanks, but must not disagree, with each other or with the study."""
+    people = frame.groupby("person", sort=True)
+    for name in draft.specs:
+        if name in draft.sources:
+            disputed = (people[name].transform("nunique") > 1) & frame[name].notna()
+            message = f"the participant's rows disagree about `{name}`"
+            draft.findings.errors.add(frame["row"][disputed], draft.sources[name].column, message)
+    refused = frame["row"].isin(draft.findings.errors.rows())
+    merged = frame[~refused].groupby("person", sort=True).first().reset_index()
+    stored = draft.enrolled.iloc[merged["person"]].reset_index(drop=True)
+    dates = [name for name, spec in draft.specs.items() if spec.is_time and name in stored]
+    check_order(draft, merged.fillna({name: stored[name].astype("datetime64[us]") for name in dates}))
+    return merged, 0
