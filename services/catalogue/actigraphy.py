@@ -1,0 +1,5 @@
+"""actigraphy."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

@@ -1,0 +1,5 @@
+"""als."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

@@ -1,0 +1,5 @@
+"""alsfrs."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

@@ -1,0 +1,5 @@
+"""blink."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

@@ -1,0 +1,5 @@
+"""dynamics."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

@@ -1,0 +1,5 @@
+"""fatigue."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

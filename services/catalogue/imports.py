@@ -1,0 +1,5 @@
+"""imports."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

@@ -1,0 +1,5 @@
+"""interop."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

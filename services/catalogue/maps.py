@@ -1,0 +1,5 @@
+"""maps."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

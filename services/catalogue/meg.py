@@ -1,0 +1,5 @@
+"""meg."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

@@ -1,0 +1,5 @@
+"""mogp."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

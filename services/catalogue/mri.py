@@ -1,0 +1,5 @@
+"""mri."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

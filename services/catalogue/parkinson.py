@@ -1,0 +1,5 @@
+"""parkinson."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

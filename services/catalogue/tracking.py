@@ -1,0 +1,5 @@
+"""tracking."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []

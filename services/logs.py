@@ -1,0 +1,55 @@
+"""One JSON line an event, on stderr. No key, participant code or health value goes into one."""
+
+import logging
+import sys
+import traceback
+from collections.abc import MutableMapping
+from contextvars import ContextVar
+from typing import Any
+
+import structlog
+from pydantic_core import to_json
+
+log = structlog.get_logger()
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+"""The request being answered, or the one that asked for the job being run."""
+
+
+def configure_logging() -> None:
+    structlog.configure(
+        processors=[
+            _add_request_id,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso", key="time"),
+            structlog.processors.JSONRenderer(lambda event, **_: to_json(event, fallback=repr)),
+        ],
+        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        cache_logger_on_first_use=True,
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
+    logging.captureWarnings(True)
+
+
+def _add_request_id(_logger: Any, _level: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
+    if current := request_id.get():
+        event.setdefault("request_id", current)
+    return event
+
+
+def failure(error: BaseException) -> dict[str, Any]:
+    """What failed and where. The message is left out, as it may quote the data."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return {
+        "error": type(error).__name__,
+        "stack": [f"{frame.filename}:{frame.lineno}" for frame in frames[-12:]],
+    }
+
+
+class _LibraryLogs(logging.Handler):
+    """Passes on a library's message without its arguments, for the same reason."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        is_template = isinstance(record.msg, str) and record.name != "py.warnings"
+        message = record.msg if is_template else type(record.msg).__name__
+        log.warning("library", logger=record.name, message=message, **(failure(error) if error else {}))
