@@ -1,0 +1,1 @@
+"""A function for each job kind: load, compute, and say what to save."""

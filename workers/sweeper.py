@@ -1,0 +1,77 @@
+"""Periodic work. Every worker runs this loop, and the database picks one of them for each chore."""
+
+import time
+from collections.abc import Callable
+
+from db import files, leases
+from db.columns import SECOND
+from services.endings import retry_or_fail
+from services.freshness import due_refreshes, queue_refresh
+from services.kinds import QUEUES
+from services.logs import failure, log
+from services.runtime import Runtime
+from workers.supervisor import clear_orphaned_scratch
+
+_TICK_SECONDS = 1
+_UNSENT_AFTER = 1 * SECOND
+_RESEND_AT_ONCE = 100
+_ABANDONED_AFTER = 3600 * SECOND
+
+
+def _recover_expired(runtime: Runtime) -> None:
+    with runtime.writing() as connection:
+        for job in leases.expired(connection):
+            log.warning("lease expired", job=job["id"], request_id=job["request_id"])
+            retry_or_fail(connection, job, "its worker stopped answering")
+
+
+def _resend_waiting(runtime: Runtime) -> None:
+    """Only into an empty queue, so that a long line does not grow by its own repeats."""
+    for queue in QUEUES:
+        with runtime.reading() as connection:
+            waiting = leases.waiting_since(connection, queue, _UNSENT_AFTER, _RESEND_AT_ONCE)
+        if waiting and runtime.broker.is_empty(queue):
+            for job_id in waiting:
+                runtime.broker.send(job_id, queue)
+
+
+def _refresh_stale(runtime: Runtime) -> None:
+    with runtime.reading() as connection:
+        due = due_refreshes(connection)
+    for standing, study_id in due:
+        with runtime.writing() as connection:
+            queue_refresh(connection, standing, study_id)
+
+
+def _tidy(runtime: Runtime) -> None:
+    with runtime.writing() as connection:
+        files.delete_abandoned(connection, _ABANDONED_AFTER)
+    runtime.database.drop_deleted_pages()
+
+
+def _chores(runtime: Runtime) -> list[tuple[Callable[[Runtime], None], float]]:
+    return [
+        (_recover_expired, 2),
+        (_resend_waiting, 2),
+        (_refresh_stale, runtime.settings.refresh_seconds),
+        (_tidy, 60),
+    ]
+
+
+def sweep_for_ever(runtime: Runtime) -> None:
+    asked: dict[str, float] = {}
+    while True:
+        clear_orphaned_scratch(runtime)
+        for chore, seconds in _chores(runtime):
+            name = chore.__name__.strip("_")
+            if name in asked and time.monotonic() - asked[name] < seconds:
+                continue
+            asked[name] = time.monotonic()
+            try:
+                with runtime.writing() as connection:
+                    is_ours = leases.take_chore(connection, name, round(seconds * SECOND))
+                if is_ours:
+                    chore(runtime)
+            except Exception as error:
+                log.warning("chore failed", chore=name, **failure(error))
+        time.sleep(_TICK_SECONDS)
