@@ -1,0 +1,76 @@
+"""The gateway."""
+
+import asyncio
+import gc
+import socket
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+import neurocourse
+from api import imports, jobs, operations, participants, prompts, records, studies, uploads, webhooks
+from api.edge import Edge
+from api.fhir import routes as fhir
+from api.problems import DOCUMENTED, answer_with_problems
+from api.waiting import Poller
+from api.writer import Writer
+from db.engine import POOL_SIZE
+from db.migrations import require_current
+from services.logs import configure_logging
+from services.runtime import Runtime
+
+# Routes are tried in order, so the busiest come first.
+_ROUTERS = (records, participants, prompts, uploads, imports, jobs, studies, fhir, webhooks, operations)
+_DESCRIPTION = """Send `Authorization: Bearer KEY`. Errors are RFC 9457 problem documents. Lists are `{items, next}`;
+`?format=csv` or `parquet` streams everything. A call that starts a job answers 202, and `?wait=SECONDS` waits for it."""
+_DRAIN_SECONDS = 15
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(POOL_SIZE))
+        app.state.writer, app.state.poller = Writer(runtime), Poller(runtime)
+        running = [asyncio.create_task(each.run()) for each in (app.state.writer, app.state.poller)]
+        yield
+        for task in running:
+            task.cancel()
+
+    app: FastAPI = FastAPIOffline(
+        title="neurocourse",
+        version=neurocourse.__version__,
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        responses=DOCUMENTED,
+        redoc_url=None,
+        strict_content_type=False,
+        separate_input_output_schemas=False,
+    )
+    app.state.runtime = runtime
+    for module in _ROUTERS:
+        app.include_router(module.router)
+    answer_with_problems(app)
+    app.add_middleware(Edge, body_limit=round(runtime.settings.max_json_mb * 2**20))
+    return app
+
+
+def run_gateway(host: str, port: int, listening_fd: int | None = None) -> None:
+    configure_logging()
+    runtime = Runtime()
+    require_current(runtime.database)
+    app = create_app(runtime)
+    gc.freeze()  # Or every full collection walks all that was loaded, in the middle of requests.
+    config = uvicorn.Config(
+        app,
+        host,
+        port,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    uvicorn.Server(config).run(None if listening_fd is None else [socket.socket(fileno=listening_fd)])

@@ -1,0 +1,5 @@
+"""prompts."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
