@@ -1,0 +1,1 @@
+"""`neurocourse demo`: a chapter for each family of analyses, on simulated data, through the HTTP API."""
