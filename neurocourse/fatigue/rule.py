@@ -1,0 +1,35 @@
+"""The paper's six phenotypes, as a fixed rule on level and direction."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurocourse.waking.clock import Floats, Integers
+
+PHENOTYPES = (
+    "low",
+    "lower-middle-rising",
+    "lower-middle-falling",
+    "upper-middle-rising",
+    "upper-middle-falling",
+    "high",
+)
+BANDS = ("low", "lower-middle", "upper-middle", "high")
+LEVEL_CUTS = (2, 4, 6)
+DEPRESSION_CLASSES = ("none", "slight", "depressed")
+
+_BY_BAND_AND_RISING = np.array([[0, 0], [2, 1], [4, 3], [5, 5]])
+
+
+def band_numbers(level: Floats) -> Integers:
+    """Positions in BANDS. A level on a cut, give or take rounding, is in the band above."""
+    return np.digitize(level + 1e-9, LEVEL_CUTS)
+
+
+def phenotype_numbers(level: Floats, rising: NDArray[np.bool_]) -> Integers:
+    """Positions in PHENOTYPES."""
+    numbers: Integers = _BY_BAND_AND_RISING[band_numbers(level), rising.astype(np.int64)]
+    return numbers
+
+
+def probability_column(phenotype: str) -> str:
+    return "probability_" + phenotype.replace("-", "_")

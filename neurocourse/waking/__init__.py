@@ -1,0 +1,1 @@
+"""Hours since waking: which morning a rating belongs to. Loads only numpy and pandas."""
