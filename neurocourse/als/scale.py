@@ -6,6 +6,8 @@ whatever a missing item leaves open is missing too.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -20,6 +22,8 @@ SUBSCORE_ITEMS = {
 }
 SUBSCORES = tuple(SUBSCORE_ITEMS)
 MAXIMUM = {"total": 48, **{name: 4 * len(items) for name, items in SUBSCORE_ITEMS.items()}, "mitos": 4}
+FEATURE_MAXIMUM = MAXIMUM | {f"q{number}": 4 for number in range(1, 13)}
+"""What an analysis may select from a form. `q5` is whichever form of item 5 applies."""
 KINGS_STAGES = ("0", "1", "2", "3", "4A", "4B")
 """Stage 0 says that no region was detected."""
 DAYS_PER_MONTH = 30.4375
@@ -34,31 +38,45 @@ def score(visits: pd.DataFrame, onset: pd.Series | None = None) -> pd.DataFrame:
     items do not give that sum. `kings` is text, the rest are floats. With `onset`, each row's date of
     symptom onset, `delta_frs` is added, for which `visits` needs `date`.
     """
-    items = {name: _column(visits, name) for name in ITEMS}
-    # The two forms of item 5 are alternatives; the one for people with a gastrostomy wins.
-    items["q5"] = _first_known(items["q5b"], items["q5a"])
-    subscores = {
-        name: _first_known(np.sum([items[item] for item in members], axis=0), _column(visits, name))
-        for name, members in SUBSCORE_ITEMS.items()
-    }
-    total = _first_known(np.sum(list(subscores.values()), axis=0), _column(visits, "total"))
-    scores = {
-        "total": total,
-        **subscores,
-        "mitos": _mitos(items),
-        "kings": pd.array(_kings(items), dtype="str"),
-    }
+    items = _items(visits)
+    scores = {**_sums(visits, items), "mitos": _mitos(items), "kings": pd.array(_kings(items), dtype="str")}
     if onset is not None:
-        scores["delta_frs"] = delta_frs(total, visits["date"], onset)
+        scores["delta_frs"] = delta_frs(scores["total"], visits["date"], onset)
     return pd.DataFrame(scores, index=visits.index)
+
+
+def feature_values(visits: pd.DataFrame, names: Sequence[str]) -> NDArray[np.float64]:
+    """A column for each of `names`, which are keys of FEATURE_MAXIMUM."""
+    items = _items(visits)
+    columns = {**items, **_sums(visits, items), "mitos": _mitos(items)}
+    return np.column_stack([columns[name] for name in names])
 
 
 def delta_frs(total: Column, dates: pd.Series, onset: pd.Series) -> Column:
     """Points lost per month since onset; missing unless onset is known and before the assessment."""
     elapsed = np.asarray(dates, dtype="datetime64[D]") - np.asarray(onset, dtype="datetime64[D]")
-    months = elapsed / np.timedelta64(1, "D") / DAYS_PER_MONTH
-    rate: Column = (MAXIMUM["total"] - np.asarray(total, dtype=float)) / np.where(months > 0, months, np.nan)
-    return rate
+    return points_lost_per_month(np.asarray(total, dtype=float), elapsed / np.timedelta64(1, "D"))
+
+
+def points_lost_per_month(total: Column, days_since_onset: Column) -> Column:
+    return (MAXIMUM["total"] - total) / (
+        np.where(days_since_onset > 0, days_since_onset, np.nan) / DAYS_PER_MONTH
+    )
+
+
+def _items(visits: pd.DataFrame) -> dict[str, Column]:
+    items = {name: _column(visits, name) for name in ITEMS}
+    # The two forms of item 5 are alternatives; the one for people with a gastrostomy wins.
+    return items | {"q5": _first_known(items["q5b"], items["q5a"])}
+
+
+def _sums(visits: pd.DataFrame, items: dict[str, Column]) -> dict[str, Column]:
+    subscores = {
+        name: _first_known(np.sum([items[item] for item in members], axis=0), _column(visits, name))
+        for name, members in SUBSCORE_ITEMS.items()
+    }
+    total = _first_known(np.sum(list(subscores.values()), axis=0), _column(visits, "total"))
+    return {"total": total, **subscores}
 
 
 def _column(visits: pd.DataFrame, name: str) -> Column:

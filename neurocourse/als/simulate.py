@@ -139,7 +139,7 @@ def _draw_courses(rng: np.random.Generator, group: Array, site: Array, horizon: 
 
 
 def _attend(rng: np.random.Generator, courses: _Courses) -> tuple[Array, Array, Array, Array, Array]:
-    """Each visit's person, month and answers; then each person's month of death and whether they dropped out."""
+    """Each visit's person, month and answers; then each person's month of death, and who dropped out."""
     n = len(courses.lead)
     month, complete, death = np.zeros(n), np.zeros(n, int), np.full(n, np.inf)
     dropped_out = np.zeros(n, bool)

@@ -1,0 +1,1 @@
+"""Forecasts of the next state, the score and survival, and their validation."""
