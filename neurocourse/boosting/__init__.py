@@ -1,0 +1,1 @@
+"""AdaBoost on stumps, validated by nested cross-validation and a permutation test."""

@@ -1,0 +1,117 @@
+"""BIOPAC AcqKnowledge files. bioread reads the headers; samples are decoded here, a channel at a time."""
+
+import logging
+import math
+import zlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurocourse.emg.recording import MAX_SAMPLES, Channel, Floats, Marker, Recording, cut_short, label
+from neurocourse.errors import InputError
+
+Bytes = NDArray[np.uint8]
+
+_REVISIONS = range(30, 256)
+_MAX_CYCLE_SAMPLES = 2**22
+
+
+def is_acq(head: bytes) -> bool:
+    return len(head) >= 6 and any(
+        int.from_bytes(head[2:6], order) in _REVISIONS for order in ("little", "big")
+    )
+
+
+def _unreadable() -> InputError:
+    return InputError("The AcqKnowledge file is cut short or damaged. Save or upload it again.")
+
+
+def _headers(path: Path) -> Any:
+    from bioread.reader import Reader
+
+    logging.getLogger("bioread").disabled = True  # It would print pieces of a damaged header.
+    try:
+        reader = Reader.read_headers(str(path))
+    except Exception:  # bioread has no error of its own; a bad header raises whatever it trips.
+        raise _unreadable() from None
+    file = reader.datafile
+    # bioread swallows most errors and hands back what it had read by then.
+    if file is None or file.event_markers is None or reader.read_errors:
+        raise _unreadable()
+    if reader.is_compressed and file.channel_compression_headers is None:
+        raise _unreadable()
+    if not 0 < reader.samples_per_second < math.inf or not all(
+        channel.frequency_divider >= 1 and 0 <= channel.point_count <= MAX_SAMPLES
+        for channel in file.channels
+    ):
+        raise _unreadable()
+    return reader
+
+
+def _inflated(packed: Bytes, size: int) -> Bytes:
+    stream = zlib.decompressobj()
+    try:
+        data = stream.decompress(packed.data, size + 1)
+    except zlib.error:
+        raise _unreadable() from None
+    if len(data) != size or not stream.eof:
+        raise _unreadable()
+    return np.frombuffer(data, np.uint8)
+
+
+def _deinterleaved(body: Bytes, channels: list[Any], wanted: int) -> Bytes:
+    """Channels take turns in a repeating cycle, and each drops out when it has no samples left."""
+    dividers = np.array([channel.frequency_divider for channel in channels])
+    ticks = math.lcm(*dividers.tolist())
+    if ticks * len(channels) > _MAX_CYCLE_SAMPLES:
+        raise _unreadable()
+    turns = np.nonzero(np.arange(ticks)[:, None] % dividers == 0)[1]
+    cycle = turns.repeat(np.array([channel.sample_size for channel in channels])[turns])
+    left = np.array([channel.data_length for channel in channels])
+    pieces = [body[:0]]
+    while left[wanted]:
+        share = np.bincount(cycle, minlength=len(channels))
+        repeats = int((left[share > 0] // share[share > 0]).min())
+        layout = cycle
+        if not repeats:
+            keep = np.ones(cycle.size, dtype=bool)
+            for ending in np.flatnonzero(left < share):
+                keep[np.flatnonzero(cycle == ending)[left[ending] :]] = False
+            layout, repeats = cycle[keep], 1
+        rows, body = body[: repeats * layout.size].reshape(repeats, -1), body[repeats * layout.size :]
+        pieces.append(rows.take(np.flatnonzero(layout == wanted), axis=1).ravel())
+        left -= repeats * np.bincount(layout, minlength=len(channels))
+        cycle = cycle[left[cycle] > 0]
+    return np.concatenate(pieces)
+
+
+def _scaled(raw: Callable[[], Bytes], channel: Any) -> Floats:
+    values: Floats = np.multiply(raw().view(channel.dtype), channel.raw_scale_factor, dtype=np.float64)
+    values += channel.raw_offset
+    return values
+
+
+def read_acq(path: Path) -> Recording:
+    reader = _headers(path)
+    file = reader.datafile
+    content: Bytes = np.asarray(np.memmap(path, np.uint8, "r"))
+    channels = []
+    for place, channel in enumerate(file.channels):
+        if reader.is_compressed:
+            packing = file.channel_compression_headers[place]
+            first, size = packing.compressed_data_offset, packing.compressed_data_len
+            raw = partial(_inflated, content[first : first + size], channel.data_length)
+        else:
+            first, size = reader.data_start_offset, reader.data_length
+            raw = partial(_deinterleaved, content[first : first + size], file.channels, place)
+        if first + size > content.size:
+            raise cut_short("it ends inside the samples")
+        name, unit, samples = label(channel.name), label(channel.units), partial(_scaled, raw, channel)
+        channels.append(Channel(name, unit, channel.samples_per_second, channel.point_count, samples))
+    markers = [Marker(m.time_index, label(m.text), m.type_code == "stim") for m in file.event_markers]
+    created = file.earliest_marker_created_at
+    return Recording("BIOPAC acq", channels, markers, created.date() if created else None)

@@ -1,0 +1,165 @@
+"""CSV with a column per channel, and AcqKnowledge's text export.
+
+Lines above the header may name the patient, so neither they nor any cell is ever quoted.
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from neurocourse.emg.recording import Channel, Floats, Marker, Recording, cut_short, label, millivolts_per
+from neurocourse.errors import InputError
+from neurocourse.tabular.numbers import parse_numbers
+from neurocourse.tabular.table import Table, filled, read_table, simplified
+
+MAX_TEXT_BYTES = 256 * 2**20
+
+_SECONDS = {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "msec": 1e-3, "millisec": 1e-3, "min": 60.0}
+_SECONDS |= {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0, "us": 1e-6, "μs": 1e-6, "microsec": 1e-6}
+_TIME = re.compile(rf"(?:timestamp|time|t)?({'|'.join(_SECONDS)})|timestamp|time|t")
+_NOTES = re.compile(r"(?:event|marker|annotation|label|condition|side|stim|stimulus|trigger)s?")
+_SIGNAL = re.compile(r"ch\d+|emg.*|trig.*|left|right")
+_INTERVAL = re.compile(r"(\d+(?:[.,]\d+)?(?:e-?\d+)?) ?(msec|sec|usec)/sample", re.IGNORECASE)
+_UNIT = re.compile(r".*[(\[]\s*([^()\[\]]+?)\s*[)\]]|.*[_ /](\w+)")
+
+
+def _is_heading(name: str) -> bool:
+    return bool(_TIME.fullmatch(simplified(name)) or _SIGNAL.fullmatch(simplified(name)))
+
+
+def _channel(name: str, unit: str, rate: float, values: Floats) -> Channel:
+    return Channel(label(name), label(unit), rate, values.size, values.copy)
+
+
+def _numbers(table: Table, place: int) -> Floats:
+    numbers = parse_numbers(table.columns[place])
+    if numbers.bad.any():
+        at = int(numbers.bad.argmax())
+        fault = (
+            "could have a decimal comma or a thousands mark" if numbers.ambiguous[at] else "is not a number"
+        )
+        raise InputError(f"Row {table.rows[at]}, column {place + 1} {fault}. Write it like 1234.5.")
+    return numbers.values
+
+
+def _is_text(cells: pa.StringArray) -> bool:
+    numbers = parse_numbers(cells.drop_null()[:200])
+    return bool((numbers.bad & ~numbers.ambiguous).sum() > numbers.bad.size / 2)
+
+
+def _acqknowledge(table: Table, lines: list[str], interval: re.Match[str]) -> Recording:
+    step_s = (
+        float(interval[1].replace(",", ".")) * {"sec": 1, "msec": 1e-3, "usec": 1e-6}[interval[2].lower()]
+    )
+    places = [place for place, name in enumerate(table.names) if re.fullmatch(r"CH\d+", name)]
+    described = next((i for i, line in enumerate(lines) if re.fullmatch(r"\d+ channels?", line)), len(lines))
+    labels = lines[described + 1 :][: 2 * len(places)]
+    if not places or len(labels) < 2 * len(places) or step_s <= 0 or not len(table.rows):
+        raise InputError("The AcqKnowledge text's header is incomplete. Export it again, with the header.")
+    channels = []
+    for place, name, unit in zip(places, labels[::2], labels[1::2], strict=True):
+        column = _numbers(table, place)
+        promised, values = column[0], column[1:]  # The first row counts the samples.
+        if not (promised >= 1 and promised % 1 == 0):
+            raise InputError(f"Row {table.rows[0]} should give each channel's number of samples.")
+        if values.size < promised or (values.size == promised and np.isnan(values[-1])):
+            raise cut_short(f"it holds fewer than the {promised:,.0f} samples that its header announces")
+        if np.isnan(values[-1]):
+            raise InputError(
+                "The channels differ in length. Send the .acq file, which keeps each one's rate."
+            )
+        channels.append(_channel(name, unit, round(1 / step_s, 6), values))
+    return Recording("AcqKnowledge text", channels)
+
+
+def _roundest(value: float, tolerance: float) -> float:
+    candidates = (round(value, digits) for digits in range(7))
+    return next((candidate for candidate in candidates if abs(candidate - value) <= tolerance), value)
+
+
+def _clock(table: Table, place: int, unit: str | None) -> tuple[float, Floats, Floats]:
+    """The sampling rate, and the stretches between gaps, from a column of rounded times."""
+    times = _numbers(table, place) * _SECONDS[unit or "s"]
+    steps = np.diff(times)
+    if steps.size < 2:
+        raise InputError("The recording holds too few samples.")
+    if not (steps > 0).all():
+        row = table.rows[int(np.argmin(steps > 0)) + 1]
+        raise InputError(f"Row {row}: the time does not go forward. Mend it, or give `sampling_rate_hz`.")
+    usual = float(np.median(steps))
+    gaps = steps > 1.6 * usual
+    if gaps.mean() > 0.02 or steps.min() < 0.4 * usual:
+        raise InputError("The times are unevenly spaced. If they are only rounded, give `sampling_rate_hz`.")
+    if unit is None and usual >= 0.02:
+        raise InputError("The time column may be in seconds or milliseconds. Name it time_s or time_ms.")
+    regular = steps[~gaps]
+    rate = 1 / regular.mean()
+    rounding_s = (np.ptp(regular) + 1e-9) * (gaps.sum() + 1)
+    rate = _roundest(float(rate), rate * rounding_s / regular.sum())
+    firsts = np.append(0, np.flatnonzero(gaps) + 1)
+    return rate, times[firsts], firsts / rate
+
+
+def _unit_in(name: str) -> str:
+    found = _UNIT.fullmatch(name)
+    if found and found[1]:
+        return found[1]
+    return found[2] if found and millivolts_per(found[2]) else ""
+
+
+def _csv(table: Table, sampling_rate_hz: float | None) -> Recording:
+    if not any(name and not re.fullmatch(r"[-+\d.,eE ]+", name) for name in table.names):
+        raise InputError(
+            "The table has no header row. Name its columns, like time_s,left_mV,right_mV,trigger."
+        )
+    clocks = {i: found for i, name in enumerate(table.names) if (found := _TIME.fullmatch(simplified(name)))}
+    if sampling_rate_hz:
+        rate, starts_s, stored_s = sampling_rate_hz, np.zeros(1), np.zeros(1)
+    elif clocks:
+        rate, starts_s, stored_s = _clock(table, min(clocks), clocks[min(clocks)][1])
+    else:
+        raise InputError(
+            "The file is not EDF, BDF or AcqKnowledge, and as a table it has no time column. "
+            "Add a column time_s or time_ms, or give `sampling_rate_hz`."
+        )
+    channels, notes, warnings = [], [], []
+    for place, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
+        if place in clocks or not name or cells.null_count == len(cells):
+            continue
+        if not _is_text(cells):
+            channels.append(_channel(name, _unit_in(name), rate, _numbers(table, place)))
+        elif _NOTES.fullmatch(simplified(name)):
+            notes.append(cells)
+        else:
+            warnings.append(
+                f"Column {place + 1} holds text and was left out. Name it `event` if it marks stimuli."
+            )
+    recording = Recording("CSV", channels, [], None, starts_s, stored_s, warnings)
+    for cells in notes:
+        changes = np.diff(cells.dictionary_encode().indices.fill_null(-1).to_numpy(), prepend=-1) != 0
+        at = np.flatnonzero(changes & filled(cells))
+        times = recording.times_of(channels[0], at).tolist()
+        recording.markers.extend(map(Marker, times, map(label, cells.take(at).to_pylist())))
+    return recording
+
+
+def read_text(path: Path, sampling_rate_hz: float | None) -> Recording:
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"A text recording may be {MAX_TEXT_BYTES >> 20} MB at most. Export it as EDF.")
+    try:
+        table = read_table(path.read_bytes(), _is_heading)
+    except InputError as error:
+        raise InputError(
+            f"The file is not EDF, BDF or AcqKnowledge, so it was read as CSV. {error}"
+        ) from None
+    if table.ragged:
+        row = min(table.ragged)
+        if not len(table.rows) or row > table.rows[-1]:
+            raise cut_short(f"row {row} is incomplete")
+        raise InputError(f"Row {row} does not have the header's {len(table.names)} cells.")
+    lines = [",".join(row).strip(", ") for row in table.preamble]
+    if interval := next(filter(None, map(_INTERVAL.fullmatch, lines)), None):
+        return _acqknowledge(table, lines, interval)
+    return _csv(table, sampling_rate_hz)
