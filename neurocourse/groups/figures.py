@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Names = Mapping[str, str] | None
 
 _MOST_STEPS = 400
+_ROW_GAP = 105
 _TRAITS = {
     "sex": "Sex",
     "onset_site": "Site of onset",
@@ -46,7 +47,7 @@ def band(x: pd.Series, low: pd.Series, high: pd.Series, colour: str, **options: 
     ]
 
 
-def p_text(p: float | None) -> str:
+def _p_text(p: float | None) -> str:
     if p is None or math.isnan(p):
         return "not tested"
     return "p &lt; 0.001" if p < 0.001 else f"p = {p:.3f}"
@@ -55,9 +56,12 @@ def p_text(p: float | None) -> str:
 def _panels(titles: Sequence[str], columns: int, row_height: int) -> tuple[go.Figure, list[dict[str, int]]]:
     columns = max(1, min(columns, len(titles)))
     rows = max(1, math.ceil(len(titles) / columns))
-    figure = make_subplots(rows, columns, subplot_titles=titles, vertical_spacing=0.3 / rows)
+    height = row_height * rows + _ROW_GAP * (rows - 1)
+    figure = make_subplots(
+        rows, columns, subplot_titles=titles, vertical_spacing=_ROW_GAP / max(height, _ROW_GAP)
+    )
     figure.update_annotations(font_size=13)
-    figure.update_layout(height=170 + row_height * rows, margin_t=110)
+    figure.update_layout(height=185 + height, margin_t=125)
     return figure, [{"row": at // columns + 1, "col": at % columns + 1} for at in range(len(titles))]
 
 
@@ -145,8 +149,9 @@ def survival_summary_figure(
 ) -> go.Figure:
     table = stored.table("survival")
     palette = group_colours(table["group"], colours)
+    limit = table["restricted_to_months"].max()
     panels = {
-        "restricted_mean_months": ("Restricted mean survival (months)", 1),
+        "restricted_mean_months": (f"Mean survival within the first {limit:.0f} months", 1),
         "survival_2y": ("Alive at 2 years (%)", 100),
     }
     figure, places = _panels(["", ""], 2, 32 * len(table))
@@ -154,7 +159,7 @@ def survival_summary_figure(
         ends = [column, f"{column}_low", f"{column}_high"]
         _interval_rows(figure, (scale * table[ends]).assign(group=table["group"]), ends, palette, at)
         figure.update_xaxes(title_text=label, rangemode="tozero", **at)
-    return styled(figure.update_layout(margin_t=70), title)
+    return styled(figure.update_layout(margin_t=70, height=130 + 32 * len(table)), title)
 
 
 def trajectories_figure(
@@ -169,7 +174,7 @@ def trajectories_figure(
     palette = group_colours(table["group"], colours)
     measures = list(dict.fromkeys(table["measure"]))
     columns = 2 if len(measures) in (2, 4) else 3
-    figure, places = _panels([plain((labels or {}).get(name, name)) for name in measures], columns, 250)
+    figure, places = _panels([plain((labels or {}).get(name, name)) for name in measures], columns, 190)
     named: set[str] = set()
     for measure, at in zip(measures, places, strict=True):
         for group, rows in table[table["measure"] == measure].groupby("group", sort=False):
@@ -224,10 +229,10 @@ def characteristics_figure(
     palette = group_colours(table["group"], colours)
     names = {**_TRAITS, **(labels or {})}
     titles = [
-        f"{plain(names.get(row.variable, row.variable))}<br><sub>{row.test}: {p_text(row.p)}</sub>"
+        f"{plain(names.get(row.variable, row.variable))}<br>{row.test}: {_p_text(row.p)}"
         for row in tests.itertuples()
     ]
-    figure, places = _panels(titles, 2 if len(titles) in (2, 4) else 3, 260)
+    figure, places = _panels(titles, 2, 170)
     for variable, at in zip(tests["variable"], places, strict=True):
         rows = table[table["variable"] == variable]
         if rows["level"].isna().all():

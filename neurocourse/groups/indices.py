@@ -9,7 +9,7 @@ from neurocourse.groups.schema import Indices
 from neurocourse.groups.tables import Floats
 
 SILHOUETTE_SAMPLE = 2000
-_BLOCK = 256  # A square of distances this wide stays in the processor's cache.
+_BLOCK = 192  # A square of distances this wide stays in the processor's cache.
 _UNDEFINED = Indices(silhouette=np.nan, silhouette_se=np.nan, calinski_harabasz=np.nan, davies_bouldin=np.nan)
 
 Codes = NDArray[np.intp]
@@ -26,7 +26,8 @@ def cluster_indices(points: ArrayLike, labelings: Sequence[ArrayLike], *, seed: 
         return [_UNDEFINED] * len(labelings)
     codes = [np.unique(np.asarray(labels), return_inverse=True)[1] for labels in labelings]
     # Ordering by content makes the sample, and every rounding, independent of the order of the rows.
-    order = np.lexsort((*codes, *rows.T))
+    content = np.ascontiguousarray(np.column_stack([rows, *codes]))
+    order = np.argsort(content.view(f"V{content[0].nbytes}").ravel())
     rows, codes = rows[order], [code[order] for code in codes]
     rows -= rows.mean(axis=0)
     sample = np.arange(len(rows))
@@ -44,19 +45,28 @@ def _distance_sums(rows: Floats, sample: Codes, codes: Sequence[Codes]) -> list[
     """For each labelling, every sampled person's summed distance to each group."""
     edges = np.cumsum([0, *(code.max() + 1 for code in codes)])
     columns = np.column_stack(codes) + edges[:-1]
+
+    def members_of(people: Codes | slice) -> Floats:
+        members = np.zeros((len(columns[people]), edges[-1]))
+        np.put_along_axis(members, columns[people], 1, axis=1)
+        return members
+
     squares, ones = np.einsum("ij,ij->i", rows, rows), np.ones(len(rows))
     # With these two extra columns, one matrix product gives |a|^2 - 2ab + |b|^2.
     sampled = np.column_stack([-2 * rows[sample], squares[sample], ones[sample]])
     rounding = 1e-13 * squares.max()
     sums = np.zeros((len(sample), edges[-1]))
+    # With everybody sampled, the distances below the diagonal mirror those above it.
+    mirrored = len(sample) == len(rows)
+    sampled_members = members_of(sample)
     for others in _blocks(len(rows)):
-        block = np.column_stack([rows[others], ones[others], squares[others]])
-        members = np.zeros((len(block), edges[-1]))
-        np.put_along_axis(members, columns[others], 1, axis=1)
-        for own in _blocks(len(sample)):
-            squared = sampled[own] @ block.T
-            squared[squared < rounding] = 0
-            sums[own] += np.sqrt(squared, out=squared) @ members
+        block, members = np.column_stack([rows[others], ones[others], squares[others]]), members_of(others)
+        for own in _blocks(others.stop if mirrored else len(sample)):
+            distances = sampled[own] @ block.T
+            distances[distances < rounding] = 0
+            sums[own] += np.sqrt(distances, out=distances) @ members
+            if mirrored and own != others:
+                sums[others] += distances.T @ sampled_members[own]
     return np.split(sums, edges[1:-1], axis=1)
 
 

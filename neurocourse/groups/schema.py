@@ -2,7 +2,6 @@
 
 from pydantic import BaseModel, ConfigDict
 
-MONTH_DAYS = 30.4375
 FEWEST_TO_DESCRIBE = 2
 """The summary of a single person would be that person's own data."""
 

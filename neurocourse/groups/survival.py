@@ -13,7 +13,7 @@ import pandas as pd
 from lifelines import KaplanMeierFitter
 from lifelines.statistics import multivariate_logrank_test
 
-from neurocourse.groups.schema import FEWEST_TO_DESCRIBE, MONTH_DAYS, GroupSurvival, SurvivalSummary
+from neurocourse.groups.schema import FEWEST_TO_DESCRIBE, GroupSurvival, SurvivalSummary
 from neurocourse.groups.tables import Floats, floats, holm, typed_table
 
 _Z = 1.959963984540054
@@ -27,30 +27,6 @@ _TESTS = {"group_a": "str", "group_b": "str", **floats("chi2", "p")}
 
 Estimate = tuple[float, float, float]
 """A value and the ends of its 95% interval."""
-
-
-def follow_up(
-    participants: pd.DataFrame, origin: pd.Series, last_visit: pd.Series | None = None
-) -> pd.DataFrame:
-    """`participant, months, died` for each person in `origin`, a series of dates indexed by code.
-
-    The living are censored at `last_seen_date` or their last visit, whichever is later. `months` is NaN
-    for someone who has no origin or died before it.
-    """
-    people = participants.set_index("participant").reindex(origin.index)
-
-    def months_to(dates: pd.Series | None) -> Floats:
-        if dates is None:
-            return np.full(len(origin), np.nan)
-        elapsed = pd.to_datetime(dates.reindex(origin.index)) - origin
-        return np.asarray(elapsed / pd.Timedelta(days=MONTH_DAYS), dtype=float)
-
-    death = months_to(people.get("death_date"))
-    seen = np.fmax(np.fmax(months_to(people.get("last_seen_date")), months_to(last_visit)), 0)
-    died = np.isfinite(death)
-    months = np.where(died, death, seen)
-    months[(months < 0) | origin.isna().to_numpy()] = np.nan
-    return pd.DataFrame({"participant": origin.index, "months": months, "died": died})
 
 
 @dataclass(frozen=True)
@@ -89,9 +65,12 @@ class _Exits:
 
 
 def survival(
-    people: pd.DataFrame, order: Sequence[str], *, horizon_months: float = 96
+    people: pd.DataFrame, order: Sequence[str], *, horizon_months: float = 96, mean_to_months: float = np.inf
 ) -> tuple[SurvivalSummary, dict[str, pd.DataFrame]]:
-    """Compare the groups named in `order`, given a row a person with `group, months, died`."""
+    """Compare the groups named in `order`, given a row a person with `group, months, died`.
+
+    Restricted means run to the horizon, the end of a group's follow-up or `mean_to_months`, whichever is first.
+    """
     followed = people[people["months"].notna()]
     members = {group: followed[followed["group"] == group] for group in order}
     exits = {
@@ -100,7 +79,7 @@ def survival(
         if len(rows) >= FEWEST_TO_DESCRIBE
     }
     curves = {group: _kaplan_meier(counts) for group, counts in exits.items()}
-    limit = _common_limit(list(exits.values()), horizon_months)
+    limit = _common_limit(list(exits.values()), min(horizon_months, mean_to_months))
     rows = [
         (group, exits[group].n, exits[group].died.sum(), *_estimates(exits[group], curves[group], limit))
         if group in exits
@@ -119,7 +98,7 @@ def survival(
     )
     steps = ((group, *step) for group, curve in curves.items() for step in curve.tolist())
     return summary, {
-        "survival": estimates,
+        "survival": estimates.assign(restricted_to_months=float(limit)),
         "survival_curves": typed_table(steps, _CURVES),
         "survival_at_risk": _yearly_counts(exits),
         "survival_tests": tests.assign(p_holm=holm(tests["p"])),

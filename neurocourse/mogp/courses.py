@@ -23,6 +23,7 @@ class Courses:
         self.sizes = np.bincount(person) + 1
         edges = np.concatenate([[0], np.cumsum(self.sizes)])
         self.starts = edges[:-1]
+        self.last_years = distinct[self.times[edges[1:] - 1]]
         self._seen = csr_array((np.ones(len(self.times)), self.times, edges))
         self._scored = csr_array((self.values, self.times, edges))
         self._squares = np.add.reduceat(self.values**2, self.starts)
@@ -47,8 +48,8 @@ class Courses:
     def first_visit_excess(self, curves: Floats) -> Floats:
         """People by curves: how far the first real score lies above the curve."""
         first = self.starts + 1
-        return self.values[first, None] - curves[self.times[first]]
+        return np.asarray(self.values[first, None] - curves[self.times[first]])
 
     def rates_of_decline(self) -> Floats:
-        last = self.starts + self.sizes - 1
-        return (self.values[self.starts] - self.values[last]) / self.timeline.years[self.times[last]]
+        lost = self.values[self.starts] - self.values[self.starts + self.sizes - 1]
+        return np.asarray(lost / self.last_years)

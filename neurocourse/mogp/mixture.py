@@ -36,6 +36,10 @@ class Mixture:
     trace: list[tuple[int, float]]
     """After each sweep, the number of clusters and the log posterior."""
 
+    @property
+    def log_posterior(self) -> float:
+        return max(score for _, score in self.trace)
+
 
 def published_alpha(people: int) -> float:
     """The concentration that Ramamoorthy et al. give a cohort of this size."""

@@ -7,16 +7,17 @@ from pydantic import ConfigDict, Field, model_validator
 from neurocourse.groups.schema import Indices, Summary, SurvivalSummary
 from neurocourse.outcome import Params, Result
 
+Space = Literal["patterns", "totals"]
 FEWEST_FOR_A_CURVE = 3
 """A smaller cluster's curve would be little more than a person's own scores."""
 
 
 class MogpParams(Params):
-    """Cluster the ALSFRS-R total against time since onset, and compare the clusters with ClusTric's groups."""
+    """Cluster the ALSFRS-R total against time since onset, and compare with ClusTric's groups."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"sweeps": 100, "largest": 4}]})
 
-    model: str | None = None
+    model: str | None = Field(default=None, max_length=64)
     """The `als-stratification` job to compare with. Without one, the default stratification is run."""
     preset: Literal["paper"] | None = None
     """`paper` counts survival from the first visit, and runs the stratification as published."""
@@ -34,8 +35,8 @@ class MogpParams(Params):
     """Leave out people whose total rises by more points than this from one visit to the next."""
     largest: int = Field(default=4, ge=2, le=8)
     """How many of the largest clusters are compared on survival."""
-    survival_from: Literal["time_point_3", "first_visit"] = "time_point_3"
-    """`time_point_3` groups people by their visits until then. `first_visit` includes immortal time."""
+    survival_from: Literal["time point 3", "first visit"] = "time point 3"
+    """`time point 3` groups people by their visits until then. `first visit` includes immortal time."""
     horizon_months: float = Field(default=96, ge=6, le=600)
     """Follow-up is censored here."""
 
@@ -43,11 +44,11 @@ class MogpParams(Params):
     @classmethod
     def _resolve_preset(cls, given: Any) -> Any:
         paper = isinstance(given, dict) and given.get("preset") == "paper"
-        return {"survival_from": "first_visit", **given} if paper else given
+        return {"survival_from": "first visit", **given} if paper else given
 
 
 class MethodIndices(Indices):
-    space: Literal["patterns", "totals"]
+    space: Space
     """What distances are measured on: ClusTric's pattern distances, or totals at fixed times since onset."""
     method: Literal["MoGP", "ClusTric"]
     groups: int
@@ -56,24 +57,24 @@ class MethodIndices(Indices):
 class Comparison(Summary):
     """Both methods, on the people whom both could place."""
 
-    participants: int
+    n: int
     agreement: float
     """The adjusted Rand index between the two partitions."""
     indices: list[MethodIndices]
-    mogp_survival: SurvivalSummary
-    """Of the largest clusters."""
     clustric_survival: SurvivalSummary
 
 
 class MogpResult(Result):
-    participants: int
-    excluded: int
-    clusters: int
+    n: int
+    n_excluded: int
+    n_clusters: int
     largest_cluster: int
     smallest_cluster: int
     alpha: float
     log_posterior: float
     stability: float
     """The adjusted Rand index between these clusters and those of a search from another seed."""
+    survival: SurvivalSummary
+    """Of the largest clusters."""
     comparison: Comparison | None
     """Null if ClusTric gave no groups for these people; a warning says why."""

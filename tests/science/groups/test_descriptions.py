@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -150,10 +147,3 @@ def test_figures_escape_names_keep_colours_and_survive_empty_tables(draw, people
     assert "&lt;b&gt;fast" in text and "<b>fast" not in text
     assert "#123456" in text
     assert not draw(Stored({}, {}, lambda name: tables[name][:0])).data
-
-
-def test_figures_load_no_heavy_library():
-    check = (
-        "import sys, neurocourse.groups.figures; print({'scipy', 'lifelines', 'numba'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"

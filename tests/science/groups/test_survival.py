@@ -10,8 +10,8 @@ from scipy import stats
 from statsmodels.duration.survfunc import survdiff
 from statsmodels.stats.multitest import multipletests
 
-from neurocourse.groups.schema import MONTH_DAYS
-from neurocourse.groups.survival import follow_up, survival
+from neurocourse.als.scale import DAYS_PER_MONTH
+from neurocourse.groups.survival import survival
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 MEANS = {"slow": 60, "middle": 30, "fast": 12}
@@ -84,7 +84,7 @@ def test_pbcseq_reference_values(reference_data):
     people = pd.DataFrame(
         {
             "group": [str(label) for label in authors["labels"]],
-            "months": (third.futime - third.day) / MONTH_DAYS,
+            "months": (third.futime - third.day) / DAYS_PER_MONTH,
             "died": third.status == 2,
         }
     )
@@ -117,22 +117,3 @@ def test_no_deaths_means_no_test_and_the_same_columns(people):
     assert np.isnan(summary.logrank_p)
     for name, full in survival(cohort(60, 0), list(MEANS))[1].items():
         assert tables[name].dtypes.equals(full.dtypes)
-
-
-def test_follow_up_counts_from_the_origin():
-    def day(*days):
-        return pd.Timestamp("2020-01-01") + pd.to_timedelta(days, unit="D")
-
-    codes = ["died", "seen", "visited", "stale", "died-before", "no-origin"]
-    participants = pd.DataFrame(
-        {
-            "participant": codes,
-            "death_date": day(130, None, None, None, 99, 200),
-            "last_seen_date": day(110, 160, 120, 50, None, None),
-        }
-    )
-    origin = pd.Series(day(100, 100, 100, 100, 100, None), codes)
-    found = follow_up(participants[::-1], origin, pd.Series(day(110, 190), ["seen", "visited"]))
-    assert found.participant.tolist() == codes
-    assert (found.months * MONTH_DAYS).tolist() == pytest.approx([30, 60, 90, 0, np.nan, np.nan], nan_ok=True)
-    assert found.died.tolist()[:4] == [True, False, False, False]
