@@ -352,7 +352,7 @@ def _make_audit_append_only() -> None:
             )
     else:
         op.execute(
-            "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql"
+            "CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql"
             f" AS $$ BEGIN RAISE EXCEPTION {refusal}; END $$"
         )
         op.execute(
