@@ -340,6 +340,49 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job_id", "name", "number"),
     )
+    op.create_table(
+        "webhooks",
+        sa.Column("id", SORTED_TEXT, nullable=False),
+        sa.Column("study_id", ID, nullable=False),
+        sa.Column("key_id", SORTED_TEXT, nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("events", sa.JSON(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("gone_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["key_id"], ["keys.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["study_id"], ["studies.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_webhooks_study_id", "webhooks", ["study_id"])
+
+    op.create_table(
+        "webhook_deliveries",
+        sa.Column("id", SORTED_TEXT, nullable=False),
+        sa.Column("webhook_id", SORTED_TEXT, nullable=False),
+        sa.Column("participant_id", ID, nullable=True),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("ids", sa.JSON(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("response_status", sa.Integer(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("last_attempt_at", sa.BigInteger(), nullable=True),
+        sa.Column("next_attempt_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["participant_id"], ["participants.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["webhook_id"], ["webhooks.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_webhook_deliveries_participant_id", "webhook_deliveries", ["participant_id"])
+    op.create_index(
+        "ix_webhook_deliveries_webhook_id_created_at", "webhook_deliveries", ["webhook_id", "created_at"]
+    )
+    op.create_index(
+        "ix_webhook_deliveries_webhook_id_next_attempt_at",
+        "webhook_deliveries",
+        ["webhook_id", "next_attempt_at"],
+    )
     _make_audit_append_only()
 
 
