@@ -9,8 +9,8 @@ IMPLAUSIBLE_RISE = 8
 """Points of the total from one visit to the next: well beyond what raters and good days account for."""
 
 
-def doubts(visits: pd.DataFrame) -> list[tuple[pd.Index, str, str]]:
-    """The rows of `visits` that draw each warning, with the field and the message.
+def doubts(visits: pd.DataFrame) -> list[tuple[int, str]]:
+    """Each warning, with the position of its row.
 
     Recovery is judged within each `participant` by `date`, so pass the earlier visits too.
     """
@@ -25,4 +25,4 @@ def doubts(visits: pd.DataFrame) -> list[tuple[pd.Index, str, str]]:
     rise = totals.groupby("participant")["total"].diff().reindex(visits.index)
     recovery = f"implausible recovery: the total is {IMPLAUSIBLE_RISE} or more points above the visit before"
     found.append((rise >= IMPLAUSIBLE_RISE, "total", recovery))
-    return [(visits.index[np.asarray(rows)], name, message) for rows, name, message in found if rows.any()]
+    return [(int(row), f"{name}: {message}") for rows, name, message in found for row in np.flatnonzero(rows)]

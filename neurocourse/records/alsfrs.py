@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from neurocourse.records.base import Day, Record
 
@@ -78,3 +78,22 @@ class Alsfrs(Record):
     """Items 6 and 7."""
     respiratory: ThreeItems | None = None
     """Items 10 to 12."""
+
+
+class Scores(BaseModel):
+    """What follows from a visit. Whatever a missing item leaves open is null."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    total: int | None
+    bulbar: int | None
+    upper_limb: int | None
+    lower_limb: int | None
+    trunk: int | None
+    respiratory: int | None
+    mitos: int | None
+    """MiToS stage: how many of movement, swallowing, communication and breathing are lost."""
+    kings: str | None
+    """King's stage as estimated from the items: 1, 2, 3, 4A or 4B; 0 if no region was detected."""
+    delta_frs: float | None
+    """Points lost per month since `onset_date`."""

@@ -50,9 +50,11 @@ def prepare_visits(draft: Draft) -> None:
     old_total = draft.place("alsfrstotal")
     if "total" in draft.sources and simplified(draft.sources["total"].column) == "alsfrstotal":
         draft.drop("total", "")
-    for place in {old_item, old_total} - {None}:
-        draft.uses[place or 0] = (None, "belongs to the old 40-point scale")
-    draft.leave_out(~draft.given(*draft.layout.schema.at_least_one), "holds no scores")
+    scored = draft.given(*draft.layout.schema.at_least_one)
+    for place in (old_item,) if old_total is None else (old_item, old_total):
+        draft.uses[place] = (None, "belongs to the old 40-point scale")
+        scored |= filled(draft.table.columns[place])
+    draft.leave_out(~scored, "holds no scores")
     draft.leave_out(
         ~draft.given("q10", "q11", "q12", "total"),
         "scored on the old 40-point ALSFRS, which lacks the three respiratory items of the ALSFRS-R",

@@ -15,7 +15,7 @@ from neurocourse.records.base import Record
 from neurocourse.tabular.fields import FieldSpec, field_specs
 from neurocourse.tabular.findings import Findings
 from neurocourse.tabular.numbers import without_missing
-from neurocourse.tabular.options import ReadOptions
+from neurocourse.tabular.schema import ReadOptions
 from neurocourse.tabular.table import Table, filled, simplified
 from neurocourse.tabular.zones import Timeline
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from neurocourse.errors import InputError
 from neurocourse.tabular.draft import Draft, Layout, Source, translated
 from neurocourse.tabular.fields import field_specs
-from neurocourse.tabular.options import ReadOptions
+from neurocourse.tabular.schema import ReadOptions
 from neurocourse.tabular.table import Recognise, simplified
 
 PARTICIPANT_HEADERS = (

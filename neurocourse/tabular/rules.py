@@ -30,14 +30,18 @@ def without_repeats(draft: Draft, frame: pd.DataFrame) -> tuple[pd.DataFrame, in
     # An offset only says how the same instant was written.
     values = twins[[name for name in draft.specs if name not in key]]
     first = values.iloc[np.searchsorted(record, record)].set_axis(values.index)
-    differs = ((values != first) & (values.notna() | first.notna())).any(axis=1)
-    disputed = differs.groupby(record).transform("any")
+    disputed = differing(values, first).groupby(record).transform("any")
     rows = twins["row"].groupby(record)
     other = rows.transform("first").where(repeats[shared], rows.transform("last"))
     same = " and ".join(["participant", *draft.layout.schema.key])
     messages = [f"row {row} has the same {same}, with other values" for row in other[disputed]]
     draft.findings.errors.add(twins["row"][disputed], draft.sources[key[1]].column, messages)
     return frame[~repeats], int((repeats[shared] & ~disputed).sum())
+
+
+def differing(one: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
+    """Row by row. Two blanks are the same."""
+    return ((one != other) & (one.notna() | other.notna())).any(axis=1)
 
 
 def _sortable(values: pd.Series) -> np.ndarray:

@@ -12,8 +12,10 @@ from neurocourse.errors import InputError
 from neurocourse.tabular.draft import Draft, Source
 from neurocourse.tabular.fields import FieldSpec
 from neurocourse.tabular.numbers import parse_numbers, without_missing
-from neurocourse.tabular.options import scale_ends
+from neurocourse.tabular.schema import scale_ends
 
+# An export puts an apostrophe before text that a spreadsheet would run as a formula.
+_GUARD = re.compile(r"^'(?=[-=+@])")
 _RANGE_IN_HEADER = re.compile(r"[(\[]\D{0,20}?(\d{1,4}) ?(?:-|–|to|\.\.) ?(\d{1,4})\D{0,20}[)\]]")
 
 
@@ -62,7 +64,7 @@ def read_text(draft: Draft, source: Source, spec: FieldSpec) -> pd.api.extension
     faults: dict[str, list[int]] = {}
     for place, text in enumerate(encoded.dictionary.to_pylist()):
         try:
-            values.append(spec.adapter.validate_python(text))
+            values.append(spec.adapter.validate_python(_GUARD.sub("", text)))
         except ValidationError as error:
             values.append(None)
             faults.setdefault(_fault(error, text, spec), []).append(place)

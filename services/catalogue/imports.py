@@ -1,5 +1,13 @@
-"""imports."""
+"""The job that reads a table of records or participants."""
 
-from services.kinds import Entry
+from neurocourse.tabular.schema import ImportParams, ImportResult
+from services.kinds import Entry, JobKind
 
-ENTRIES: list[Entry] = []
+IMPORT = JobKind(
+    name="import",
+    title="Import",
+    params=ImportParams,
+    result=ImportResult,
+    adapter="workers.adapters.imports:import_table",
+)
+ENTRIES: list[Entry] = [IMPORT]

@@ -12,7 +12,7 @@ from neurocourse.errors import InputError
 from neurocourse.records.alsfrs import Alsfrs
 from neurocourse.records.participant import Participant
 from neurocourse.records.symptoms import CheckIn, Measurement
-from neurocourse.tabular.options import ReadOptions
+from neurocourse.tabular.schema import ReadOptions
 from neurocourse.tabular.records import read_records
 
 
@@ -113,12 +113,13 @@ def test_the_three_doubts():
     rows = ["2024-03-01,,,,,,38", "2024-01-01,4,4,4,3,2,30", "2024-02-01,4,4,4,,,", "2024-04-01,,,,,,45"]
     text = "id,date,q1,q2,q3,q5a,q5b,total,bulbar\n" + "".join(f"a,{row},11\n" for row in rows)
     visits = read(text + "b,2024-05-01,,,,,,48,\n", Alsfrs).records
-    found = {field: visits["row"][index].tolist() for index, field, _ in doubts(visits)}
-    assert found == {"q5b": [3], "bulbar": [3, 4], "total": [2]}
+    found = [(visits["row"][position], message.split(":")[0]) for position, message in doubts(visits)]
+    assert found == [(3, "q5b"), (3, "bulbar"), (4, "bulbar"), (2, "total")]
 
 
 DICTIONARY = """\
-"Variable / Field Name","Form Name","Field Type","Field Label","Choices, Calculations, OR Slider Labels",Identifier?
+"Variable / Field Name","Form Name","Field Type","Field Label",\
+"Choices, Calculations, OR Slider Labels",Identifier?
 nr,intake,text,"Screening number",,
 chart,intake,text,Chart,,y
 sex,intake,radio,Gender,"0, Female | 1, Male",

@@ -15,7 +15,7 @@ from neurocourse.records.alsfrs import Alsfrs
 from neurocourse.records.participant import Participant
 from neurocourse.records.symptoms import CheckIn, Measurement, SleepDiary
 from neurocourse.tabular.draft import Study
-from neurocourse.tabular.options import ReadOptions
+from neurocourse.tabular.schema import ReadOptions
 from neurocourse.tabular.records import ColumnsError, read_records
 
 # ruff: noqa: DTZ001
@@ -203,7 +203,8 @@ def test_a_year_of_local_times_agrees_with_zoneinfo(zone):
 
 
 def test_a_column_or_a_header_may_state_the_zone():
-    text = "participant,time,timezone,pain\na,2024-01-10 08:00,europe/paris,1\nb,2024-01-10 08:00,,1\nc,2024-01-10 08:00,Mars,1"
+    text = "participant,time,timezone,pain\na,2024-01-10 08:00,europe/paris,1\n"
+    text += "b,2024-01-10 08:00,,1\nc,2024-01-10 08:00,Mars,1"
     reading = read(text, study=MOVED)
     assert (local(reading), list(faults(reading))) == (
         ["2024-01-10T08:00:00+01:00", "2024-01-10T08:00:00+09:00"],
@@ -225,7 +226,8 @@ def test_a_diary_has_one_date_for_both_times():
 
 
 def test_a_wide_table_gives_a_record_a_cell_and_keeps_identifiers_out():
-    text = "patient,MRN,date,FVC (%),Na,sex,comment\na,123,2026-06-01,82,140,1,fine\na,123,2024-01-01,,139,1,ok\n"
+    text = "patient,MRN,date,FVC (%),Na,sex,comment\n"
+    text += "a,123,2026-06-01,82,140,1,fine\na,123,2024-01-01,,139,1,ok\n"
     reading = read(text, Measurement)
     assert reading.records[["name", "value", "unit"]].fillna("").to_numpy().tolist() == [
         ["Na", 139, ""],
@@ -262,7 +264,8 @@ def test_a_year_is_not_taken_for_a_count_of_days():
 
 
 def test_a_persons_rows_merge_and_must_agree():
-    text = "id,gender,dob,site,death_date\na,female,02/03/1961,,\na,,,Porto,\nb,M,,,\nb,F,,,\nc,1,,,\nd,,,,2018-01-01\n"
+    text = "id,gender,dob,site,death_date\n"
+    text += "a,female,02/03/1961,,\na,,,Porto,\nb,M,,,\nb,F,,,\nc,1,,,\nd,,,,2018-01-01\n"
     reading = read(text, Participant, people(participant=["d"], onset_date=pd.to_datetime(["2019-01-01"])))
     assert reading.records[["participant", "sex", "birth_year", "site"]].to_numpy().tolist() == [
         ["a", "F", 1961, "Porto"]

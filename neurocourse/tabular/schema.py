@@ -1,11 +1,11 @@
-"""What a caller can say about a file, and what they are told of its columns."""
+"""What a caller can say about a file, and what they are told of it."""
 
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from neurocourse.outcome import Schema
-from neurocourse.records.base import TEXT_PATTERN, Zone
+from neurocourse.outcome import Result, Schema
+from neurocourse.records.base import TEXT_PATTERN, Reason, Zone
 
 _Text = Annotated[str, Field(max_length=300, pattern=TEXT_PATTERN)]
 _Pair = Annotated[str, Field(max_length=300, pattern=r"^[A-Za-z0-9_-]+:[^\x00-\x1f\x7f]*$")]
@@ -58,3 +58,38 @@ class ColumnUse(BaseModel):
     field: str | None
     """What it was read as, in the words of the option `map`. Null if it was ignored."""
     note: str | None = None
+
+
+class ImportOptions(ReadOptions):
+    dry_run: bool = False
+    """Check the file against the study and report, but store nothing."""
+    on_error: Literal["fail", "skip"] = "fail"
+    """With `fail`, one bad row keeps the whole file out. With `skip`, the good rows are stored."""
+    reason: Reason | None = None
+    """Makes the file a correction: its values replace stored ones that differ, which stay in the history."""
+
+
+class ImportParams(ImportOptions):
+    kind: str
+    """A record kind, or `participants`."""
+
+
+class ImportResult(Result):
+    """Unless `stored` is true, the counts say what the good rows would have done."""
+
+    stored: bool = False
+    rows: int = 0
+    """Rows under the header that are not empty."""
+    created: int = 0
+    """New records, or new participants. A row of a wide table makes several records."""
+    updated: int = 0
+    """Records corrected, or participants whose details changed."""
+    repeats: int = 0
+    """Records that were stored already, or that the file holds more than once."""
+    bad_rows: int = 0
+    """Rows in the table `errors`."""
+    excluded_rows: int = 0
+    """Rows in the table `excluded`, which hold no record of this kind."""
+    enrolled: list[str] = []
+    """The codes that were new to the study."""
+    columns: list[ColumnUse]
