@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 import neurocourse
@@ -16,6 +17,7 @@ from api import imports, jobs, operations, participants, prompts, records, studi
 from api.edge import Edge
 from api.fhir import routes as fhir
 from api.problems import DOCUMENTED, answer_with_problems
+from api.rate import RateLimit
 from api.waiting import Poller
 from api.writer import Writer
 from db.engine import POOL_SIZE
@@ -26,8 +28,10 @@ from services.runtime import Runtime
 # Routes are tried in order, so the busiest come first.
 _ROUTERS = (records, participants, prompts, uploads, imports, jobs, studies, fhir, webhooks, operations)
 _DESCRIPTION = """Send `Authorization: Bearer KEY`. Errors are RFC 9457 problem documents. Lists are `{items, next}`;
-`?format=csv` or `parquet` streams everything. A call that starts a job answers 202, and `?wait=SECONDS` waits for it."""
+`?format=csv` or `parquet` streams everything. A call that starts a job answers 202; `?wait=SECONDS` waits for it."""
 _DRAIN_SECONDS = 15
+# Longer than a proxy keeps an idle connection, or it could send a request into one that is closing.
+_KEEP_ALIVE_SECONDS = 130
 
 
 def create_app(runtime: Runtime) -> FastAPI:
@@ -50,11 +54,24 @@ def create_app(runtime: Runtime) -> FastAPI:
         strict_content_type=False,
         separate_input_output_schemas=False,
     )
-    app.state.runtime = runtime
+    settings = runtime.settings
+    app.state.runtime, app.state.rate_limit, app.state.issuer = runtime, RateLimit(settings), None
+    if settings.oidc_issuer:
+        from services.sign_on import Issuer  # Its cryptography is slow to load.
+
+        app.state.issuer = Issuer(settings)
     for module in _ROUTERS:
         app.include_router(module.router)
     answer_with_problems(app)
-    app.add_middleware(Edge, body_limit=round(runtime.settings.max_json_mb * 2**20))
+    app.add_middleware(Edge, body_limit=round(settings.max_json_mb * 2**20))
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization"],
+            expose_headers=["Location", "Retry-After", "X-Request-ID"],
+        )
     return app
 
 
@@ -71,6 +88,7 @@ def run_gateway(host: str, port: int, listening_fd: int | None = None) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     uvicorn.Server(config).run(None if listening_fd is None else [socket.socket(fileno=listening_fd)])

@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
 from fastapi import Depends, Path, Request
 from fastapi.security import HTTPBearer
 
+from api.patience import Patience
 from db.engine import Connection
 from neurocourse.records.base import CODE_PATTERN
 from services.access import Caller
-from services.keys import identify, unauthenticated
+from services.keys import Credential, identify, unauthenticated
 from services.runtime import Runtime
 
 S = "/v1/studies/{study}"
@@ -25,7 +27,13 @@ ArgsT = ParamSpec("ArgsT")
 AnswerT = TypeVar("AnswerT")
 UseCase = Callable[Concatenate[Connection, Caller, ArgsT], AnswerT]
 
+_LONGEST_CALL_SECONDS = 300
 BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="A key from `neurocourse keys create`.")
+
+
+@cache
+def patience(runtime: Runtime) -> Patience:
+    return Patience(runtime.database)
 
 
 def runtime_of(request: Request) -> Runtime:
@@ -38,7 +46,9 @@ async def transact(runtime: Runtime, work: Callable[[Connection], AnswerT], *, w
         with runtime.writing() if writes else runtime.reading() as connection:
             return work(connection)
 
-    return await asyncio.to_thread(run)
+    return await patience(runtime).wait_for(
+        asyncio.ensure_future(asyncio.to_thread(run)), _LONGEST_CALL_SECONDS
+    )
 
 
 @dataclass(frozen=True)
@@ -72,8 +82,16 @@ def presented_key(request: Request) -> str:
     return key.strip()
 
 
+async def credential(request: Request, key: str) -> Credential:
+    """Counts the request against its key's rate, and has the issuer vouch for a sign-on token."""
+    state = request.app.state
+    state.rate_limit.count(key)
+    is_token = state.issuer is not None and "." in key  # No key of ours has a dot.
+    return await asyncio.to_thread(state.issuer.verify, key) if is_token else key
+
+
 async def call_with_key(request: Request, key: str) -> Call:
-    presented = [(key, request.scope["request_id"])]
+    presented = [(await credential(request, key), request.scope["request_id"])]
     (caller,) = await transact(
         runtime_of(request), lambda connection: identify(connection, presented), writes=False
     )

@@ -5,9 +5,10 @@ import secrets
 import time
 
 from prometheus_client import Histogram
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from api.calls import call_with_key, presented_key
 from api.problems import problem_response
 from services.errors import Problem
 from services.logs import log, request_id
@@ -18,13 +19,14 @@ _REQUESTS = Histogram(
     ["method", "route", "status"],
     buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 15),
 )
+_ANONYMOUS_BYTES = 2**16
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 _SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer")]
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f]")
 
 
 class Edge:
-    """A route that takes a file raises `scope["body_limit"]` once it knows the caller."""
+    """Only a small body is read before its sender is known. A route that takes a file sets `scope["body_limit"]`."""
 
     def __init__(self, app: ASGIApp, body_limit: int) -> None:
         self.app = app
@@ -34,18 +36,27 @@ class Edge:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         started, status, received = time.perf_counter(), 0, 0
-        scope["request_id"], scope["body_limit"] = secrets.token_hex(8), self.body_limit
+        scope["request_id"], scope["body_limit"] = secrets.token_hex(8), _ANONYMOUS_BYTES
         request_id.set(scope["request_id"])
         declared = int(dict(scope["headers"]).get(b"content-length", 0))
 
+        async def admit(size: int) -> None:
+            if size > scope["body_limit"] == _ANONYMOUS_BYTES:
+                request = Request(scope)
+                await call_with_key(request, presented_key(request))
+                scope["body_limit"] = self.body_limit
+            if size > scope["body_limit"]:
+                raise Problem(
+                    413, f"The body is over this route's limit of {scope['body_limit'] / 2**20:g} MB."
+                )
+
         async def receive_within_limit() -> Message:
             nonlocal received
-            if declared <= scope["body_limit"]:
-                message = await receive()
-                received += len(message.get("body", b""))
-                if received <= scope["body_limit"]:
-                    return message
-            raise Problem(413, f"The body is over this route's limit of {scope['body_limit'] / 2**20:g} MB.")
+            await admit(declared)
+            message = await receive()
+            received += len(message.get("body", b""))
+            await admit(received)
+            return message
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status
@@ -70,7 +81,7 @@ class Edge:
         except Exception as error:
             if status:
                 raise  # Cutting the connection is the only way left to say that the body is incomplete.
-            await problem_response(error)(scope, receive, send_with_headers)
+            await problem_response(error, scope["path"])(scope, receive, send_with_headers)
         finally:
             # The route's template, because the path holds a participant's code.
             route = getattr(scope.get("route"), "path", "unmatched")

@@ -1,13 +1,11 @@
 """Probes and metrics. They need no key, and say nothing about any study."""
 
-import asyncio
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 
 from api.calls import runtime_of, transact
-from db.migrations import SchemaError, require_current
+from db.migrations import SchemaError, require_head
 from services.errors import Problem
 from services.health import queue_states
 from services.kinds import QUEUES
@@ -30,7 +28,7 @@ async def alive() -> dict[str, str]:
 async def ready(request: Request) -> dict[str, str]:
     """The database answers and has this version's schema. Records are taken with or without a broker."""
     try:
-        await asyncio.to_thread(require_current, runtime_of(request).database)
+        await transact(runtime_of(request), require_head, writes=False)
     except SchemaError as error:
         raise Problem(503, str(error), retry_after=10) from None
     return {"status": "ready"}

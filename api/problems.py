@@ -1,16 +1,22 @@
 """Every error leaves as an RFC 9457 problem document."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from db.engine import is_unavailable
 from services.errors import Problem, ProblemDocument, from_validation
 from services.logs import failure, log
 
 MEDIA_TYPE = "application/problem+json"
+
+DIALECTS: dict[re.Pattern[str], Callable[[Problem], Response]] = {}
+"""By path, the interfaces whose callers expect errors in a form of their own."""
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     "4XX": {
@@ -33,11 +39,12 @@ def as_problem(error: Exception) -> Problem:
         case RequestValidationError():
             return from_validation({**each, "loc": each["loc"][1:]} for each in error.errors())
         case HTTPException():
-            return (
-                error.__cause__
-                if isinstance(error.__cause__, Problem)
-                else Problem(error.status_code, error.detail)
-            )
+            cause = error.__cause__  # FastAPI turns whatever is raised while it reads a body into a 400.
+            if isinstance(cause, Exception) and not isinstance(
+                cause, ValueError | RecursionError | ClientDisconnect
+            ):
+                return as_problem(cause)
+            return Problem(error.status_code, error.detail)
     if is_unavailable(error) or isinstance(error, TimeoutError):
         log.warning("database unavailable", **failure(error))
         return Problem(
@@ -47,21 +54,28 @@ def as_problem(error: Exception) -> Problem:
     return Problem(500, "An internal error. The server's log has it under this response's X-Request-ID.")
 
 
-def problem_response(error: Exception) -> Response:
+def _as_document(problem: Problem) -> Response:
+    return Response(problem.document().model_dump_json(), problem.status, media_type=MEDIA_TYPE)
+
+
+def problem_response(error: Exception, path: str) -> Response:
     problem = as_problem(error)
-    headers = dict(getattr(error, "headers", None) or {})
+    render = next((render for pattern, render in DIALECTS.items() if pattern.match(path)), _as_document)
+    response = render(problem)
+    headers = response.headers
+    headers.update(getattr(error, "headers", None) or {})
     if problem.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if problem.retry_after is not None:
         headers["Retry-After"] = str(problem.retry_after)
-    return Response(problem.document().model_dump_json(), problem.status, headers, MEDIA_TYPE)
+    return response
 
 
 def answer_with_problems(app: FastAPI) -> None:
     """The edge answers for whatever else is raised."""
 
-    async def handle(_request: Request, error: Exception) -> Response:
-        return problem_response(error)
+    async def handle(request: Request, error: Exception) -> Response:
+        return problem_response(error, request.scope["path"])
 
     for kind in (Problem, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, handle)

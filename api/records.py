@@ -9,7 +9,7 @@ from pydantic import BaseModel, create_model
 from pydantic_core import from_json
 
 from api import writer
-from api.calls import Authenticated, P, PersonCode, S, StudySlug, presented_key
+from api.calls import Authenticated, P, PersonCode, S, StudySlug, credential, presented_key
 from api.lists import documented, json_response, list_response
 from neurocourse.outcome import Schema
 from neurocourse.records.base import Reason
@@ -36,14 +36,14 @@ class _PostRoute(APIRoute):
         kind = RECORD_KINDS[self.path.rsplit("/", 1)[1]]
 
         async def post(request: Request) -> Response:
-            key = presented_key(request)
+            caller = await credential(request, presented_key(request))
             try:
                 sent = from_json(await request.body())
             except ValueError as error:
                 raise Problem(422, f"body: not valid JSON ({error})") from None
             is_list, where = isinstance(sent, list), request.path_params
             posted = writer.Request(
-                key,
+                caller,
                 request.scope["request_id"],
                 where["study"],
                 where["code"],

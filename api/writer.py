@@ -9,18 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from api.calls import patience
 from db.engine import is_unavailable
-from services.keys import identify, unauthenticated
+from services.keys import Credential, identify, unauthenticated
 from services.kinds import RecordKind
 from services.posting import Answer, Post, post_records
 from services.runtime import Runtime
 
 _RECORDS_A_BATCH = 500
+_LONGEST_BATCH_SECONDS = 20
 
 
 @dataclass(slots=True)
 class Request:
-    key: str
+    credential: Credential
     request_id: str
     study: str
     code: str
@@ -55,7 +57,13 @@ class Writer:
                     batch.append(self.waiting.get_nowait())
                     size += len(batch[-1][0].items)
                 requests = [request for request, _ in batch]
-                results = await asyncio.get_running_loop().run_in_executor(thread, self._write, requests)
+                writing = asyncio.get_running_loop().run_in_executor(thread, self._write, requests)
+                try:
+                    results = await patience(self.runtime).wait_for(writing, _LONGEST_BATCH_SECONDS)
+                except TimeoutError as error:
+                    while not self.waiting.empty():
+                        batch.append(self.waiting.get_nowait())
+                    results = [error] * len(batch)
                 for (_, future), result in zip(batch, results, strict=True):
                     if not future.done():
                         future.set_result(result)
@@ -71,7 +79,7 @@ class Writer:
 
     def _commit(self, requests: list[Request]) -> list[Result]:
         with self.runtime.writing() as connection:
-            callers = identify(connection, [(request.key, request.request_id) for request in requests])
+            callers = identify(connection, [(request.credential, request.request_id) for request in requests])
             posts = [
                 Post(caller, request.study, request.code, request.kind, request.items)
                 for caller, request in zip(callers, requests, strict=True)

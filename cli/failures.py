@@ -18,13 +18,14 @@ def explained() -> Iterator[None]:
 
     from db.engine import is_unavailable
     from db.migrations import SchemaError
+    from neurocourse.errors import InputError
     from services.errors import Problem, from_validation
 
     try:
         yield
     except ValidationError as error:
         stop(from_validation(error.errors()).detail)
-    except (Problem, SchemaError, OSError) as error:
+    except (Problem, InputError, SchemaError, OSError) as error:
         stop(str(error))
     except Exception as error:
         if not is_unavailable(error):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cli import keys, service
+from cli import backup, keys, service
 from cli.demo.command import demo
 
 app = typer.Typer(
@@ -13,7 +13,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # Its tracebacks can show variables, and so keys and health values.
 )
-for command in (demo, service.serve, service.api, service.worker, service.migrate):
+for command in (
+    demo,
+    service.serve,
+    service.api,
+    service.worker,
+    service.migrate,
+    backup.backup,
+    backup.restore,
+):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 

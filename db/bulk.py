@@ -1,10 +1,11 @@
 """Many rows in one statement, whose text does not depend on how many, so it is planned once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, TypeVar
 
 import pyarrow as pa
+import pyarrow.csv
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
@@ -103,6 +104,8 @@ def arrow_type(column: sa.ColumnElement[Any], flags: Literal["bool", "int"] = "b
             return pa.int64()
         case sa.Float():
             return pa.float64()
+        case sa.LargeBinary():
+            return pa.binary()
     return pa.string()
 
 
@@ -110,16 +113,51 @@ def arrow_schema(columns: Sequence[Any], flags: Literal["bool", "int"] = "bool")
     return pa.schema([(column.name, arrow_type(column, flags)) for column in columns])
 
 
-def read_arrow(connection: Connection, query: sa.Select[*tuple[Any, ...]]) -> pa.Table:
-    """A query's rows as typed columns, built without a Python object for each row of the result."""
+def arrow_batches(
+    connection: Connection, query: sa.Select[*tuple[Any, ...]], batch_rows: int, *, streamed: bool = False
+) -> Iterator[pa.RecordBatch]:
+    """Unless `streamed`, Postgres sends all rows at once, which is faster but takes their memory."""
     columns = list(query.selected_columns)
-    as_sent = arrow_schema(columns, "bool" if is_postgres(connection) else "int")
-    with connection.execute(query) as result:
+    schema = arrow_schema(columns)
+    as_sent = pa.struct(schema if is_postgres(connection) else arrow_schema(columns, "int"))
+    with connection.execute(query, execution_options={"stream_results": streamed}) as result:
         assert result.cursor is not None
-        batches = []
-        while rows := result.cursor.fetchmany(_FETCH_ROWS):
-            batches.append(pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct(as_sent))))
-    return pa.Table.from_batches(batches, as_sent).cast(arrow_schema(columns))
+        # The driver's own tuples, where SQLAlchemy has buffered none, since Arrow takes nothing else.
+        buffered = streamed and is_postgres(connection)
+        fetch = (
+            (lambda count: list(map(tuple, result.fetchmany(count)))) if buffered else result.cursor.fetchmany
+        )
+        while rows := fetch(batch_rows):
+            yield pa.RecordBatch.from_struct_array(pa.array(rows, as_sent)).cast(schema)
+
+
+def read_arrow(connection: Connection, query: sa.Select[*tuple[Any, ...]]) -> pa.Table:
+    """A query's rows as typed columns."""
+    batches = list(arrow_batches(connection, query, _FETCH_ROWS))
+    return pa.Table.from_batches(batches, arrow_schema(list(query.selected_columns)))
+
+
+def load_rows(connection: Connection, table: sa.Table, rows: pa.Table | pa.RecordBatch) -> None:
+    """The fastest plain insert that the database has. Instants and dates are whole numbers already."""
+    names = ", ".join(f'"{name}"' for name in rows.schema.names)
+    if not is_postgres(connection) or pa.binary() in rows.schema.types:
+        marks = ", ".join(["%s" if is_postgres(connection) else "?"] * rows.num_columns)
+        values = list(zip(*(column.to_pylist() for column in rows.columns), strict=True))
+        if values:
+            connection.exec_driver_sql(f'INSERT INTO "{table.name}" ({names}) VALUES ({marks})', values)
+        return
+    text = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=False))
+    statement, driver_error = (
+        f'COPY "{table.name}" ({names}) FROM STDIN (FORMAT csv)',
+        connection.dialect.loaded_dbapi.Error,
+    )
+    cursor: Any = connection.connection.cursor()
+    try:
+        with cursor, cursor.copy(statement) as copy:
+            copy.write(memoryview(text.getvalue()).cast("B"))
+    except driver_error as error:  # SQLAlchemy has no COPY, so it has not wrapped this.
+        raise sa.exc.DBAPIError.instance(statement, None, error, driver_error) from error
 
 
 def stored_values(rows: pa.Table, names: Sequence[str], position: int) -> tuple[Any, ...]:

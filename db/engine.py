@@ -1,5 +1,6 @@
 """Connections and the two kinds of transaction."""
 
+import errno
 import fcntl
 import sqlite3
 from collections.abc import Iterator
@@ -14,8 +15,15 @@ from sqlalchemy import Connection
 __all__ = ["Connection", "Database", "is_postgres", "is_unavailable", "json_text", "notes"]
 
 POOL_SIZE = 10
-# A frozen process must not hold row locks for ever.
-_POSTGRES_OPTIONS = "-c idle_in_transaction_session_timeout=20s -c jit=off"
+_POSTGRES_OPTIONS = {
+    "connect_timeout": 2,
+    # A host that has vanished is noticed in seconds, not hours.
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    # A frozen process must not hold row locks for ever.
+    "options": "-c idle_in_transaction_session_timeout=10s -c jit=off",
+}
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 
 
@@ -27,6 +35,8 @@ def is_unavailable(error: BaseException) -> bool:
     """Whether the database is down, busy or full, so that the same call may work later."""
     if isinstance(error, sa.exc.DBAPIError) and error.connection_invalidated:
         return True
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
     return isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError)
 
 
@@ -48,9 +58,7 @@ class Database:
             hide_parameters=True,
             json_serializer=json_text,
             json_deserializer=from_json,
-            connect_args={"timeout": 30}
-            if self.file
-            else {"connect_timeout": 2, "options": _POSTGRES_OPTIONS},
+            connect_args={"timeout": 30} if self.file else _POSTGRES_OPTIONS,
         )
         if self.file:
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
@@ -78,6 +86,18 @@ class Database:
             with _own_notes(connection):
                 yield connection
                 connection.commit()
+
+    def answers(self) -> bool:
+        """Whether a new connection can be made, whatever has become of the pooled ones."""
+        if self.file:
+            return True
+        try:
+            sa.create_engine(
+                self.engine.url, poolclass=sa.NullPool, connect_args=_POSTGRES_OPTIONS
+            ).connect().close()
+        except sa.exc.DBAPIError:
+            return False
+        return True
 
     def drop_deleted_pages(self) -> bool:
         """Empty SQLite's log, which still holds deleted content. False if a reader was in the way."""

@@ -45,13 +45,14 @@ def mark_stale(connection: Connection, names: Iterable[str], participant_ids: It
     insert_rows(connection, latest, rows, _BUMP)
 
 
-def everyone_with(connection: Connection, study_id: int, name: str) -> list[int]:
+def mark_all_stale(connection: Connection, study_id: int, name: str) -> None:
+    """Everyone who has data for this result."""
     query = (
         sa.select(participants.c.id)
         .join(latest)
         .where(participants.c.study_id == study_id, latest.c.name == name)
     )
-    return list(connection.scalars(query))
+    mark_stale(connection, [name], connection.scalars(query))
 
 
 def _stale_people(name: str) -> sa.ColumnElement[bool]:

@@ -32,22 +32,33 @@ def _revisions_newest_first() -> list[str]:
     return [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
 
 
-def _is_current(connection: Connection) -> bool:
+def knows(revision: str) -> bool:
+    return revision in _revisions_newest_first()
+
+
+def revision_of(connection: Connection) -> str | None:
+    """None for a database with no schema yet."""
     revision = MigrationContext.configure(connection).get_current_revision()
-    if revision is not None and revision not in _revisions_newest_first():
+    if revision is not None and not knows(revision):
         raise SchemaError("The database was written by a newer neurocourse. Upgrade this installation.")
-    return revision == _revisions_newest_first()[0]
+    return revision
+
+
+def require_head(connection: Connection) -> None:
+    if revision_of(connection) != _revisions_newest_first()[0]:
+        raise SchemaError("The database's schema is out of date. Run `neurocourse migrate`.")
 
 
 def require_current(database: Database, *, create: bool = False) -> None:
-    """With `create`, a database that has no schema yet is given one. An older one is never changed unasked."""
+    """With `create`, a database with no schema is given one. An older one is never changed unasked."""
     with database.reading() as connection:
-        if _is_current(connection):
-            return
-        is_blank = MigrationContext.configure(connection).get_current_revision() is None
-    if not (create and is_blank):
-        raise SchemaError("The database's schema is out of date. Run `neurocourse migrate`.")
-    migrate(database)
+        if not create or revision_of(connection) is not None:
+            return require_head(connection)
+    return migrate(database)
+
+
+def upgrade(connection: Connection, revision: str = "head") -> None:
+    command.upgrade(alembic_config(connection), revision)
 
 
 def migrate(database: Database) -> None:
@@ -55,5 +66,5 @@ def migrate(database: Database) -> None:
     with database.writing() as connection:
         if is_postgres(connection):
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        if not _is_current(connection):
-            command.upgrade(alembic_config(connection), "head")
+        revision_of(connection)
+        upgrade(connection)

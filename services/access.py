@@ -28,6 +28,16 @@ class Caller:
     request_id: str | None = None
 
 
+@dataclass(frozen=True)
+class SignedOn:
+    """What a verified sign-on token says of its bearer."""
+
+    subject: str
+    role: Role
+    study: str | None
+    site: str | None
+
+
 OPERATOR = Caller("operator", "admin")
 """Whoever runs a command on the server itself."""
 SERVICE = Caller("service", "admin")

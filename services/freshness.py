@@ -9,6 +9,7 @@ from services.access import ANYONE, SERVICE, Access, admit
 from services.catalogue import STANDINGS
 from services.kinds import RefreshParams, Standing
 from services.queueing import queue_job
+from services.studies import setting
 
 _PAUSE_AFTER_FAILURE = 300 * SECOND
 
@@ -48,12 +49,21 @@ def active_model(connection: Connection, study_id: int, standing: Standing) -> s
     return latest.models_of(connection, study_id).get(standing.scorer.name) if standing.scorer else None
 
 
+def why_off(connection: Connection, study_id: int, standing: Standing) -> str | None:
+    """None if the study keeps this result."""
+    if standing.scorer and not active_model(connection, study_id, standing):
+        return f"The study has no active model for {standing.scorer.name}."
+    if standing.switched_by and not dict(setting(connection, study_id, standing.switched_by))["enabled"]:
+        return f"The study has not switched {standing.key} on."
+    return None
+
+
 def due_refreshes(connection: Connection) -> list[tuple[Standing, int]]:
     """The results and studies that have stale people and no batch under way."""
     due = []
     for standing in STANDINGS.values():
         for study_id in latest.studies_with_stale(connection, standing.key):
-            if standing.scorer and not active_model(connection, study_id, standing):
+            if why_off(connection, study_id, standing):
                 continue
             last = jobs.last_of_study(connection, study_id, standing.name)
             if (

@@ -20,6 +20,7 @@ from services.access import (
     STAFF,
     Access,
     Caller,
+    SignedOn,
     admit,
     audit,
     authorise,
@@ -29,6 +30,10 @@ from services.access import (
 )
 from services.errors import Problem, invalid, not_found
 from services.paging import Page, Paging, page_of
+
+PARTICIPANT_PREFIX = "ncp_"
+Credential = str | SignedOn
+"""A key, or what a verified sign-on token says."""
 
 # Crockford's base 32 has no look-alike letters. Twenty of them are 100 bits.
 _CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -79,7 +84,8 @@ def _hashed(secret: str) -> str:
 
 
 def _issue(connection: Connection, **reach: object) -> IssuedKey:
-    issued = IssuedKey(id=secrets.token_hex(8), key=f"nc_{secrets.token_urlsafe(32)}")
+    prefix = PARTICIPANT_PREFIX if reach["role"] == "participant" else "nc_"
+    issued = IssuedKey(id=secrets.token_hex(8), key=f"{prefix}{secrets.token_urlsafe(32)}")
     keys.add(connection, {"id": issued.id, "hash": _hashed(issued.key), **reach})
     return issued
 
@@ -139,13 +145,25 @@ def unauthenticated() -> Problem:
     )
 
 
-def identify(connection: Connection, presented: Sequence[tuple[str, str]]) -> list[Caller | None]:
-    """The caller behind each (key, request id). Never cached, so revoking takes effect at once."""
-    hashes = [_hashed(key) for key, _ in presented]
-    found = keys.unrevoked(connection, sorted(set(hashes)))
+def identify(connection: Connection, presented: Sequence[tuple[Credential, str]]) -> list[Caller | None]:
+    """The caller behind each (credential, request id). Never cached, so revoking takes effect at once."""
+    hashes = {key: _hashed(key) for key, _ in presented if isinstance(key, str)}
+    found = keys.unrevoked(connection, list(hashes.values()))
     return [
-        _caller(found.get(hashed), request) for hashed, (_, request) in zip(hashes, presented, strict=True)
+        _caller(found.get(hashes[credential]), request_id)
+        if isinstance(credential, str)
+        else _signed_on_caller(connection, credential, request_id)
+        for credential, request_id in presented
     ]
+
+
+def _signed_on_caller(connection: Connection, token: SignedOn, request_id: str) -> Caller | None:
+    study = studies.by_slugs(connection, [token.study]).get(token.study) if token.study else None
+    if study is None and token.role != "admin":
+        return None
+    return Caller(
+        f"oidc:{token.subject}", token.role, study["id"] if study else None, token.site, None, request_id
+    )
 
 
 def _caller(key: Values | None, request_id: str) -> Caller | None:

@@ -129,6 +129,8 @@ class Standing(JobKind):
     depends_on: tuple[str, ...]
     """Record kinds, or `participants` for a person's details."""
     scorer: Analysis | None = None
+    switched_by: type[Schema] | None = None
+    """A study setting with a field `enabled`. Changing it makes everyone stale."""
     personal: bool = False
     params: type[Schema] = RefreshParams
 

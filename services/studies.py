@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from db import audit as audit_rows
-from db import studies
+from db import latest, studies
 from db.columns import Values, from_micros
 from db.engine import Connection
 from neurocourse.outcome import Schema
@@ -23,7 +23,7 @@ from services.access import (
     authorise_person,
     require_role,
 )
-from services.catalogue import SETTINGS
+from services.catalogue import SETTINGS, STANDINGS
 from services.errors import Problem
 from services.paging import Page, Paging, page_of
 
@@ -103,5 +103,8 @@ def get_setting(connection: Connection, caller: Caller, study: str, name: str) -
 def put_setting(connection: Connection, caller: Caller, study: str, name: str, value: Schema) -> Schema:
     access = authorise(connection, caller, study, RESEARCH)
     studies.put_setting(connection, access.study["id"], name, value.model_dump(mode="json"))
+    for standing in STANDINGS.values():
+        if standing.switched_by is SETTINGS[name].schema:
+            latest.mark_all_stale(connection, access.study["id"], standing.key)
     audit(connection, access, "update", f"settings/{name}")
     return value

@@ -12,7 +12,7 @@ from neurocourse.outcome import Schema
 from services.access import ANYONE, RESEARCH, STAFF, Access, Caller, audit, authorise, authorise_person
 from services.catalogue import RECORD_KINDS, STANDINGS
 from services.frames import for_callers
-from services.freshness import active_model, queue_refresh
+from services.freshness import queue_refresh, why_off
 from services.jobs import require_model
 from services.kinds import Standing
 from services.records import RecordQuery, read_records
@@ -39,8 +39,8 @@ class ActiveModel(Schema):
 
 
 def latest_result(connection: Connection, access: Access, person: Values, standing: Standing) -> Latest:
-    if standing.scorer and not active_model(connection, access.study["id"], standing):
-        return Latest(reason=f"The study has no active model for {standing.scorer.name}.")
+    if reason := why_off(connection, access.study["id"], standing):
+        return Latest(reason=reason)
     row = latest.of_people(connection, standing.key, [person["id"]]).get(person["id"])
     if row is None:
         return Latest(reason="There is no data yet.")
@@ -86,7 +86,5 @@ def set_active_model(
     latest.set_model(connection, study_id, standing.scorer.name, model)
     audit(connection, access, "update", f"active-models/{standing.scorer.name}", reference=model)
     if model is not None:
-        latest.mark_stale(
-            connection, [standing.key], latest.everyone_with(connection, study_id, standing.key)
-        )
+        latest.mark_all_stale(connection, study_id, standing.key)
         queue_refresh(connection, standing, study_id)

@@ -1,0 +1,32 @@
+"""Deleting old jobs, with their tables and models."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from db import clock
+from db.engine import Connection
+from db.jobs import jobs
+from db.latest import active_models, latest
+
+_SPARED = jobs.c.pinned | jobs.c.id.in_(sa.select(active_models.c.job_id))
+
+
+def unused_jobs(connection: Connection, kinds: Sequence[str], age: int) -> list[str]:
+    """Neither pinned, active, behind someone's summary, nor the model of a job that is still stored."""
+    model = jobs.c.params["model"].as_string()
+    in_use = {
+        *connection.scalars(sa.select(model).distinct()),
+        *connection.scalars(sa.select(latest.c.job_id).distinct()),
+    }
+    old = jobs.c.kind.in_(kinds) & (jobs.c.finished_at < clock.now(connection) - age)
+    return [
+        job_id
+        for job_id in connection.scalars(sa.select(jobs.c.id).where(old, ~_SPARED))
+        if job_id not in in_use
+    ]
+
+
+def delete_jobs(connection: Connection, job_ids: Sequence[str]) -> None:
+    """Except any that has been pinned or made active since it was found."""
+    connection.execute(jobs.delete().where(jobs.c.id.in_(job_ids), ~_SPARED))

@@ -1,0 +1,138 @@
+"""Migrations, backups, and the guarantees that the database itself keeps."""
+
+import dataclasses
+import itertools
+import stat
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+import api.app  # noqa: F401  Loading the gateway defines every table.
+from db import migrations, participants, studies
+from db.columns import metadata
+from db.engine import Database
+from db.scope import Scope
+from tests import stack
+from tests.service.driver import StudyDriver, new_study, ok
+
+
+@pytest.fixture
+def database(either_postgres, tmp_path):
+    database = Database(
+        either_postgres.new_database() if either_postgres else f"sqlite:///{tmp_path}/test.db"
+    )
+    migrations.migrate(database)
+    yield database
+    database.engine.dispose()
+
+
+def test_migrations_and_tables_agree(database):
+    with database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"compare_type": True})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_a_newer_database_is_refused(database):
+    with database.writing() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = 'future'")
+    for use in (migrations.migrate, migrations.require_current):
+        with pytest.raises(migrations.SchemaError, match="newer"):
+            use(database)
+
+
+def test_whatever_names_a_participant_goes_with_them():
+    for table in metadata.tables.values():
+        if "participant_id" in table.c and table.name != "audit":
+            assert [key.ondelete for key in table.c.participant_id.foreign_keys] == ["CASCADE"], table.name
+
+
+def test_both_forms_of_a_scope_cover_the_same_people(database):
+    with database.writing() as connection:
+        study_ids = [studies.create(connection, slug, slug, "UTC")["id"] for slug in "ab"]
+        sites = (None, "x", "y")
+        people = [
+            participants.enrol(connection, study, f"p{site}", {"site": site})
+            for study in study_ids
+            for site in sites
+        ]
+        for study, site, person in itertools.product(
+            study_ids, sites, [None, *(each["id"] for each in people)]
+        ):
+            scope = Scope(study, "hospital", site, person)
+            by_query = set(
+                connection.scalars(sa.select(participants.participants.c.id).where(scope.people()))
+            )
+            assert by_query == {each["id"] for each in people if scope.covers(each)}
+
+
+@pytest.mark.parametrize("change", ["UPDATE audit SET actor = 'other'", "DELETE FROM audit"])
+def test_the_audit_trail_cannot_be_changed(study, change):
+    with (
+        pytest.raises(sa.exc.DBAPIError, match="append-only"),
+        Database(study.service.database_url).writing() as connection,
+    ):
+        connection.exec_driver_sql(change)
+
+
+def contents(study, job):
+    lists = ["participants", "checkins", "measurements", "participants/P1/checkins/history", "keys", "jobs"]
+    return [
+        *(study.items(name, **({"kind": "cosinor"} if name == "jobs" else {})) for name in lists),
+        study.table(job, "excluded"),
+    ]
+
+
+def test_a_backup_moves_a_study_between_the_stacks_and_back(embedded, either_postgres, tmp_path):
+    study = new_study(embedded)
+    study.enrol("P1", group='"quoted", \\N', onset_date="2020-01-02")
+    study.enrol("gone")
+    erased_id = study.items("audit")[0]["participant_id"]
+    ok(study.delete("participants/gone"))
+    rating = {"time": "2024-03-01T08:00:00.25+05:45", "fatigue": 0.1}
+    ok(study.post("participants/P1/checkins", [rating, {**rating, "fatigue": 1 / 3, "reason": "é\\n"}]))
+    ok(study.post("participants/P1/measurements", {"time": rating["time"], "name": "fvc", "value": 1e-300}))
+    job = study.analyse("cosinor")
+    before, source = contents(study, job), embedded
+
+    for number, postgres in enumerate([either_postgres, None] if either_postgres else [None]):
+        file = tmp_path / f"{number}.backup"
+        assert source.run("backup", str(file)).returncode == 0
+        assert stat.S_IMODE(file.stat().st_mode) == 0o600
+        where = {
+            "NEUROCOURSE_DATA_DIR": str(tmp_path / str(number)),
+            "NEUROCOURSE_DATABASE_URL": postgres.new_database() if postgres else "",
+        }
+        source = dataclasses.replace(
+            embedded, environment=embedded.environment | where, folder=tmp_path, processes={}
+        )
+        restored = source.run("restore", str(file))
+        assert restored.returncode == 0, restored.stderr
+        port = stack.free_port()
+        source.url, gateway = f"http://127.0.0.1:{port}", source.start("api", "api", "--port", port)
+        try:
+            source.wait_until_ready()
+            moved = StudyDriver(source, study.slug)
+            assert contents(moved, job) == before
+            other = new_study(source)
+            other.enrol("new")
+            assert other.items("audit")[0]["participant_id"] > erased_id
+        finally:
+            gateway.kill()
+    assert "already holds data" in source.run("restore", str(file)).stderr
+
+
+def test_a_damaged_backup_restores_nothing(embedded, tmp_path):
+    new_study(embedded).enrol("P1")
+    file = tmp_path / "backup"
+    embedded.run("backup", str(file))
+    data = bytearray(file.read_bytes())
+    data[data.index(b"participants.arrows") + 600] ^= 0xFF
+    file.write_bytes(data)
+    target = dataclasses.replace(
+        embedded, environment=embedded.environment | {"NEUROCOURSE_DATA_DIR": str(tmp_path / "new")}
+    )
+    refused = target.run("restore", str(file))
+    assert (refused.returncode, "not a whole" in refused.stderr) == (1, True)
+    assert "holds nothing" in target.run("backup", str(tmp_path / "other")).stderr
