@@ -80,9 +80,8 @@ def refuse_people(
 def ids_of(codes: pd.Series, people: People) -> NDArray[np.int64]:
     """-1 for those who are not enrolled."""
     place, distinct = pd.factorize(codes)
-    return np.array([people[code]["id"] if code in people else -1 for code in distinct.tolist()], np.int64)[
-        place
-    ]
+    ids = [people[code]["id"] if code in people else -1 for code in distinct.tolist()]
+    return np.array(ids, np.int64).take(np.asarray(place))
 
 
 def as_stored(kind: RecordKind, frame: pd.DataFrame) -> pa.Table:

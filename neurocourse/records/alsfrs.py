@@ -19,6 +19,9 @@ TwoItems = Annotated[int, Field(ge=0, le=8), BeforeValidator(_number)]
 ThreeItems = Annotated[int, Field(ge=0, le=12), BeforeValidator(_number)]
 AllItems = Annotated[int, Field(ge=0, le=48), BeforeValidator(_number)]
 
+_EXAMPLE: dict[str, Any] = {"date": "2026-03-01", "q1": 4, "q2": 4, "q3": 4, "q4": 3, "q5a": 3, "q6": 3}
+_EXAMPLE |= {"q7": 4, "q8": 3, "q9": 2, "q10": 4, "q11": 4, "q12": 4}
+
 
 class Alsfrs(Record):
     """Items run from 0 (no function) to 4 (normal). Leave out what was not asked: a blank is never zero.
@@ -26,14 +29,7 @@ class Alsfrs(Record):
     A stated `total` or subscore counts only where the items do not give that sum.
     """
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {"date": "2026-03-01", "q1": 4, "q2": 4, "q3": 4, "q4": 3, "q5a": 3, "q6": 3, "q7": 4}
-                | {"q8": 3, "q9": 2, "q10": 4, "q11": 4, "q12": 4}
-            ]
-        }
-    )
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
     key = ("date",)
     at_least_one = (
         *("q1", "q2", "q3", "q4", "q5a", "q5b", "q6", "q7", "q8", "q9", "q10", "q11", "q12"),

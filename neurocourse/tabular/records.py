@@ -20,8 +20,8 @@ from neurocourse.tabular.findings import Findings, plural
 from neurocourse.tabular.headers import assign_columns, recode, recogniser
 from neurocourse.tabular.layouts import layout_of
 from neurocourse.tabular.moments import NOMINAL_DAY_ZERO, holds_clocks, read_dates, read_instants
-from neurocourse.tabular.schema import ColumnUse, ReadOptions
 from neurocourse.tabular.rules import check_order, one_row_a_person, without_repeats
+from neurocourse.tabular.schema import ColumnUse, ReadOptions
 from neurocourse.tabular.table import Table, read_table
 from neurocourse.tabular.values import read_numbers, read_text
 from neurocourse.tabular.wide import choose_measures

@@ -90,6 +90,6 @@ class ImportResult(Result):
     """Rows in the table `errors`."""
     excluded_rows: int = 0
     """Rows in the table `excluded`, which hold no record of this kind."""
-    enrolled: list[str] = []
+    enrolled: list[str] = Field(default=[])
     """The codes that were new to the study."""
     columns: list[ColumnUse]

@@ -213,7 +213,8 @@ def _outcome(plan: Plan) -> Outcome[ImportResult]:
     errors = reading.errors()
     if _must_fail(plan):
         finding = (
-            f"Nothing was stored: {plural(bad, 'bad row')}. The first is row {errors['row'][0]}: {errors['message'][0]}. "
+            f"Nothing was stored: {plural(bad, 'bad row')}. "
+            f"The first is row {errors['row'][0]}: {errors['message'][0]}. "
             "The table `errors` lists them all. Mend them, or set `on_error=skip` to store the rest."
         )
     else:

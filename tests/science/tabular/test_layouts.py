@@ -12,8 +12,8 @@ from neurocourse.errors import InputError
 from neurocourse.records.alsfrs import Alsfrs
 from neurocourse.records.participant import Participant
 from neurocourse.records.symptoms import CheckIn, Measurement
-from neurocourse.tabular.schema import ReadOptions
 from neurocourse.tabular.records import read_records
+from neurocourse.tabular.schema import ReadOptions
 
 
 def read(data, schema, **options):

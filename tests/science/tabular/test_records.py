@@ -15,8 +15,8 @@ from neurocourse.records.alsfrs import Alsfrs
 from neurocourse.records.participant import Participant
 from neurocourse.records.symptoms import CheckIn, Measurement, SleepDiary
 from neurocourse.tabular.draft import Study
-from neurocourse.tabular.schema import ReadOptions
 from neurocourse.tabular.records import ColumnsError, read_records
+from neurocourse.tabular.schema import ReadOptions
 
 # ruff: noqa: DTZ001
 
