@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 
 from neurocourse.waking.clock import Floats
 
-MOST_HARMONICS = 3
 COEFFICIENTS = ("mesor", "cos", "sin", "cos2", "sin2", "cos3", "sin3")
 """Their columns in a result table. Harmonics that were not fitted hold 0."""
 
@@ -28,7 +27,8 @@ def basis(hours: ArrayLike, period_h: float = 24, harmonics: int = 1) -> Floats:
 def curve(coefficients: ArrayLike, hours: ArrayLike, period_h: float = 24) -> Floats:
     """One curve, or a row for each, at the given hours."""
     weights = np.asarray(coefficients, dtype=float)
-    return weights @ basis(hours, period_h, weights.shape[-1] // 2).T
+    values: Floats = weights @ basis(hours, period_h, weights.shape[-1] // 2).T
+    return values
 
 
 def coefficient_columns(coefficients: Floats) -> dict[str, Floats]:

@@ -15,6 +15,8 @@ PHENOTYPES = (
 )
 BANDS = ("low", "lower-middle", "upper-middle", "high")
 LEVEL_CUTS = (2, 4, 6)
+STABLE = 0.8
+"""A phenotype that holds in this share of resamples is counted as stable."""
 DEPRESSION_CLASSES = ("none", "slight", "depressed")
 
 _BY_BAND_AND_RISING = np.array([[0, 0], [2, 1], [4, 3], [5, 5]])

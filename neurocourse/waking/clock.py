@@ -40,9 +40,13 @@ def run_starts(*keys: NDArray[Any]) -> NDArray[np.bool_]:
     return starts
 
 
-def quantiles(group: Integers, values: Floats, groups: int, share: float) -> Floats:
-    """One quantile of the values in each of the groups 0, 1, ...; NaN for a group with none."""
-    found: Floats = pd.Series(values).groupby(group).quantile(share).reindex(range(groups)).to_numpy()
+def quantiles(group: Integers, values: Floats, groups: int, shares: float | list[float]) -> Floats:
+    """Quantiles of the values in each of the groups 0, 1, ...; NaN for a group with none."""
+    wanted = np.asarray(shares)
+    found = np.full((groups, *wanted.shape), np.nan)
+    if len(group):
+        present = pd.Series(values).groupby(group).quantile(shares).to_numpy()
+        found[np.bincount(group, minlength=groups) > 0] = present.reshape(-1, *wanted.shape)
     return found
 
 

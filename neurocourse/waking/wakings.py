@@ -33,6 +33,12 @@ def wakes_from_diary(diary: pd.DataFrame) -> pd.DataFrame:
     return columns.assign(source="diary")
 
 
+def wakes_from(diary: pd.DataFrame, nights: pd.DataFrame) -> pd.DataFrame:
+    """Sleep-diary records and actigraphy's nights as one `wakes` frame."""
+    worn = nights.filter(["participant", "wake", "wake_offset", "onset"]).assign(source="actigraphy")
+    return pd.concat([worn, wakes_from_diary(diary)], ignore_index=True)
+
+
 def main_wakings(wakes: pd.DataFrame) -> pd.DataFrame:
     """The rows that start a day, in order of person and time: no naps, and actigraphy before diary."""
     sleeps = _main_sleeps(wakes)

@@ -1,0 +1,171 @@
+"""The paper's data-driven route: DTW clusters crossed with k-means, described by a decision tree."""
+
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import KFold
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+from neurocourse.cosinor.curve import coefficients_in, curve
+from neurocourse.fatigue.hierarchy import barycentre, by_rising_mean, dtw_clusters
+from neurocourse.fatigue.rule import PHENOTYPES
+from neurocourse.fatigue.schema import Clustering, PhenotypeParams
+from neurocourse.outcome import Progress
+from neurocourse.waking.clock import Floats, Integers
+
+FEWEST_CURVES = 5
+_LARGEST_K = 8
+_SILHOUETTE_SAMPLE = 2000
+_MOST_TYPICAL_CURVES = 12
+_FOLDS = 5
+
+PERSON_COLUMNS = ("dtw_cluster", "kmeans_cluster", "crossed_cluster", "tree_cluster", "dendrogram_leaf")
+_TABLES = {
+    "typical_curves": {"cluster": "int64", "people": "int64", "hour": float, "fatigue": float},
+    "dendrogram": dict.fromkeys(["left", "left_height", "right", "right_height", "height"], float)
+    | {"cluster": "int64"},
+    "kmeans": {"k": "int64"}
+    | dict.fromkeys(["silhouette", "calinski_harabasz", "davies_bouldin"], float)
+    | {"chosen": bool},
+    "tree": {
+        **dict.fromkeys(["node", "people", "cluster"], "int64"),
+        "share": float,
+        "feature": "str",
+        "threshold": float,
+        "at_most": "Int64",
+        "above": "Int64",
+    },
+}
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Empty when there are too few curves."""
+
+    summary: Clustering | None = None
+    people: dict[str, Integers] = field(default_factory=dict)
+    found: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            name: self.found.get(name, pd.DataFrame()).reindex(columns=list(types)).astype(types)
+            for name, types in _TABLES.items()
+        }
+
+
+def cluster_people(people: pd.DataFrame, params: PhenotypeParams, progress: Progress) -> Clusters:
+    hours = np.linspace(0, params.waking_hours if params.curve_span == "waking" else 24, params.curve_points)
+    # Rounding makes equal curves equal, whatever arithmetic led to them.
+    coefficients = coefficients_in(people).round(10)
+    distinct = len(np.unique(coefficients, axis=0))
+    if distinct < FEWEST_CURVES:
+        return Clusters()
+    curves, level = curve(coefficients, hours), people["level"].to_numpy()
+    dtw, leaf, dendrogram = dtw_clusters(curves, params, progress)
+
+    acrophase = -np.arctan2(coefficients[:, 2], coefficients[:, 1])
+    parameters = np.column_stack([people["mesor"], people["amplitude"], acrophase])
+    # One thread, because the order of summation would otherwise vary from run to run.
+    with threadpool_limits(1):
+        kmeans, indices = _kmeans(curves if params.kmeans_on == "curve" else parameters, distinct, params)
+    kmeans = by_rising_mean(kmeans, level)
+    crossed = by_rising_mean(dtw * (kmeans.max() + 1) + kmeans, level)
+
+    direction = people["slope"].to_numpy() if params.direction == "slope" else acrophase
+    features, names = np.column_stack([level, direction]), ["level", params.direction]
+    tree = _tree(features, crossed, params.seed)
+    described = tree.predict(features)
+    held_out, baseline = _held_out(features, crossed, params.seed)
+    summary = Clustering(
+        dtw_clusters=dtw.max(),
+        kmeans_k=kmeans.max(),
+        crossed_clusters=crossed.max(),
+        agreement_with_phenotypes=metrics.adjusted_rand_score(pd.factorize(people["phenotype"])[0], crossed),
+        tree_accuracy=np.mean(described == crossed),
+        tree_held_out_accuracy=held_out,
+        tree_baseline=baseline,
+    )
+    found = {"dendrogram": dendrogram, "kmeans": indices, "tree": _tree_table(tree, names)}
+    found["typical_curves"] = _typical_curves(curves, hours, dtw)
+    return Clusters(
+        summary, dict(zip(PERSON_COLUMNS, (dtw, kmeans, crossed, described, leaf), strict=True)), found
+    )
+
+
+def _kmeans(points: Floats, distinct: int, params: PhenotypeParams) -> tuple[Integers, pd.DataFrame]:
+    wanted = min(params.kmeans_k or 0, distinct - 1)
+    # Near one cluster a person, every index looks perfect.
+    candidates = sorted({*range(2, min(_LARGEST_K, distinct // 2) + 1), wanted} - {0})
+    sample = np.random.default_rng(params.seed).permutation(len(points))[:_SILHOUETTE_SAMPLE]
+    apart = metrics.pairwise_distances(points[sample])
+    found, rows = {}, []
+    for k in candidates:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            found[k] = cluster = KMeans(k, n_init=10, random_state=params.seed).fit_predict(points)
+        silhouette = np.nan
+        if len(np.unique(cluster[sample])) > 1:
+            silhouette = metrics.silhouette_score(apart, cluster[sample], metric="precomputed")
+        spread = (
+            metrics.calinski_harabasz_score(points, cluster),
+            metrics.davies_bouldin_score(points, cluster),
+        )
+        rows.append((k, silhouette, *spread))
+    table = pd.DataFrame(rows, columns=["k", "silhouette", "calinski_harabasz", "davies_bouldin"])
+    ranks = (table.set_index("k") * [-1, -1, 1]).rank(na_option="bottom").sum(axis=1)
+    chosen = wanted or ranks.idxmin()
+    return found[chosen], table.assign(chosen=table["k"] == chosen)
+
+
+def _tree(features: Floats, cluster: Integers, seed: int) -> DecisionTreeClassifier:
+    with warnings.catch_warnings():
+        # scikit-learn suspects a regression target when a small cohort has many clusters.
+        warnings.simplefilter("ignore", UserWarning)
+        return DecisionTreeClassifier(max_leaf_nodes=len(PHENOTYPES), random_state=seed).fit(
+            features, cluster
+        )
+
+
+def _held_out(features: Floats, cluster: Integers, seed: int) -> tuple[float, float]:
+    right, baseline = 0, 0
+    for train, test in KFold(_FOLDS, shuffle=True, random_state=seed).split(features):
+        right += np.sum(_tree(features[train], cluster[train], seed).predict(features[test]) == cluster[test])
+        baseline += np.sum(cluster[test] == np.bincount(cluster[train]).argmax())
+    return right / len(cluster), baseline / len(cluster)
+
+
+def _tree_table(tree: DecisionTreeClassifier, names: list[str]) -> pd.DataFrame:
+    nodes = tree.tree_
+    splits = {
+        "feature": np.array(names)[np.maximum(nodes.feature, 0)],
+        "threshold": nodes.threshold,
+        "at_most": nodes.children_left,
+        "above": nodes.children_right,
+    }
+    return pd.DataFrame(
+        {
+            "node": np.arange(nodes.node_count),
+            "people": nodes.n_node_samples,
+            "cluster": tree.classes_[nodes.value[:, 0].argmax(axis=1)],
+            "share": nodes.value[:, 0].max(axis=1),
+            **{name: pd.Series(column).where(nodes.children_left >= 0) for name, column in splits.items()},
+        }
+    )
+
+
+def _typical_curves(curves: Floats, hours: Floats, cluster: Integers) -> pd.DataFrame:
+    """For the largest clusters. The curve of a cluster of one is that person's, so it is not repeated here."""
+    sizes = np.bincount(cluster)
+    largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_TYPICAL_CURVES])
+    rows = [
+        (number, sizes[number], hour, fatigue)
+        for number in largest[sizes[largest] > 1]
+        for hour, fatigue in zip(hours, barycentre(curves[cluster == number]), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=list(_TABLES["typical_curves"]))
