@@ -17,7 +17,7 @@ from neurocourse.groups import figures as groups
 from neurocourse.plotting import INK, MUTED, PALETTE, Draw, Stored, plain, styled, translucent
 
 _PATTERNS_SHOWN = 14
-_SHADES = [[0, "#FFFFFF"], [1, PALETTE[0]]]
+_SHADES = [[0, "#FFFFFF"], [1, PALETTE[4]]]
 
 
 def _label(name: str, unit: str | None) -> str:
@@ -85,6 +85,7 @@ def _heatmap(percent: pd.DataFrame) -> go.Heatmap:
         showscale=False,
         xgap=2,
         ygap=2,
+        textfont_color=INK,
         hoverinfo="skip",
     )
 
@@ -169,9 +170,12 @@ def transition_survival(stored: Stored) -> go.Figure:
             name=f"{name} ({sizes[name]:,})",
             **at,
         )
-    figure.update_xaxes(title_text="Months since time point 5", range=[0, curves["months"].max()])
+    figure.update_xaxes(title_text="Months since time point 5", range=[0, curves["months"].max()], dtick=12)
     figure.update_yaxes(title_text="Alive (%)", range=[0, 102]).update_annotations(font_size=13)
-    return styled(figure.update_layout(height=140 + 300 * rows), "Survival by transition, with 95% intervals")
+    return styled(
+        figure.update_layout(height=140 + 300 * rows, legend_traceorder="normal"),
+        "Survival by transition, with 95% intervals",
+    )
 
 
 def calibration(stored: Stored, *, when: str) -> go.Figure:
@@ -243,21 +247,17 @@ def patient(stored: Stored) -> go.Figure:
     )
 
 
-STRATIFICATION_FIGURES: dict[str, Draw] = {
+FIGURES: dict[str, Draw] = {
     "trajectories": trajectories,
     "survival": survival,
     "survival_summary": groups.survival_summary_figure,
     "characteristics": characteristics,
     "patterns": patterns,
     "indices": indices,
-}
-TRANSITIONS_FIGURES: dict[str, Draw] = {
     "sankey": sankey,
     "transitions": transitions,
-    "survival": transition_survival,
-    "calibration": partial(calibration, when="from the first window"),
-}
-PREDICTION_FIGURES: dict[str, Draw] = {
+    "transition_survival": transition_survival,
+    "forecast_calibration": partial(calibration, when="from the first window"),
     "patient": patient,
     "calibration": partial(calibration, when="at later visits"),
 }

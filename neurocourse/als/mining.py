@@ -43,13 +43,15 @@ def mine(
     coherence: Coherence = "level",
     missing_tolerance: float = 0.0,
     ratio_tolerance: float = 0.01,
+    chained: bool = False,
 ) -> list[Tricluster]:
     """The maximal triclusters of `values` (patients x times x features) over two or more times.
 
     Only `missing` says which cells are unknown; a zero is a score like any other. With `level`
     coherence the members have the same values, and with `ratio` the same ratios between features.
     A patient who lacks up to the share `missing_tolerance` of a bicluster's features joins it if the
-    rest equal a member's.
+    rest equal a member's. `chained` is for reproducing the authors' output: it also lets each newcomer
+    vouch for later rows and counts two gaps as an agreement, so the result depends on the row order.
     """
     if missing.shape != values.shape:
         raise InputError("The mask of missing values must have the shape of the values.")
@@ -65,9 +67,7 @@ def mine(
         else:
             blocks = _maximal(_ratio_biclusters(plane, time, min_patients, smallest, ratio_tolerance))
         if absorbing:
-            blocks = [
-                _absorb(block, plane, missing_tolerance, chained=coherence == "ratio") for block in blocks
-            ]
+            blocks = [_absorb(block, plane, missing_tolerance, chained=chained) for block in blocks]
         per_time.append([block for block in blocks if block.patients.bit_count() >= min_patients])
     found = [
         Tricluster(_positions(block.times), _positions(block.features), _rows(block.patients, len(values)))
@@ -155,11 +155,7 @@ def _ratio_bands(one: Array, other: Array, min_patients: int, tolerance: float) 
 
 
 def _absorb(block: _Block, plane: Array, tolerance: float, *, chained: bool) -> _Block:
-    """Add the patients who have few gaps on the block's features and otherwise equal one of its members.
-
-    `chained` is the published rule: one pass in row order, in which newcomers vouch for later ones and
-    two gaps count as an agreement. Without it only the known values of the original members count.
-    """
+    """Add the patients who have few gaps on the block's features and otherwise equal one of its members."""
     cells = plane[:, _positions(block.features)]
     known = (~np.isnan(cells)).sum(axis=1)
     cells = np.where(np.isnan(cells), np.inf, cells)

@@ -26,14 +26,18 @@ class Model(NamedTuple):
     strata: Strata
     prognosis: Prognosis
     baselines: Baselines
-    units: Array
-    """JSON: the unit of each measurement among the features."""
+    units_json: Array
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Of each measurement among the features."""
+        return dict(json.loads(str(self.units_json)))
 
     def cohort(
         self, visits: pd.DataFrame, participants: pd.DataFrame, measurements: pd.DataFrame | None
     ) -> Cohort:
         """These people's data, read by the model's own settings."""
-        return gather(visits, participants, measurements, self.strata.method, json.loads(str(self.units)))
+        return gather(visits, participants, measurements, self.strata.method, self.units)
 
 
 def train(cohort: Cohort, strata: Strata, seed: int) -> Model:
@@ -53,7 +57,7 @@ def from_arrays(arrays: Mapping[str, Array]) -> Model:
 
 
 def _flatten(parts: Any, prefix: str) -> dict[str, Array]:
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for name, part in parts._asdict().items():
         if isinstance(part, tuple):
             arrays |= _flatten(part, f"{prefix}{name}.")

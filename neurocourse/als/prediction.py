@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from neurocourse.als.cohort import Cohort
@@ -22,6 +23,7 @@ from neurocourse.als.schema import (
     TOO_LITTLE_DATA,
     PredictionParams,
     PredictionResult,
+    Predictions,
     Validation,
 )
 from neurocourse.als.snapshots import dates, text
@@ -45,51 +47,108 @@ def analyse(
     `trained_on` names the people that the model learned from, so that it can be validated on the others.
     """
     frozen = from_arrays(model)
-    cohort, method = frozen.cohort(visits, participants, measurements), frozen.strata.method
-    latest = _latest_windows(cohort)
-    living = latest.take(np.isnan(cohort.death[latest.person]))
-    forecasts = frozen.prognosis.forecast(living, frozen.strata)
-    people = _participants_table(cohort, frozen, latest, living, forecasts)
+    cohort, outcome = _predict(visits, participants, measurements, frozen)
     progress(0.1)
-
+    method = frozen.strata.method
     held = validation.cross_validate(
         cohort, params.folds, params.seed, lambda done: progress(0.1 + 0.8 * done)
     )
-    crossed = None if held is None else validation.validation(held, method, params.seed)
-    later = held and validation.first_windows(held, wanted=False)
-    _, calibration = validation.state_accuracy(later, method, params.seed)
-    lacking = people[people["status"] == TOO_LITTLE_DATA]
-    names, score = frozen.strata.names.tolist(), method.features[score_column(method)]
-    tables = {
-        "participants": people,
-        "excluded": excluded_table(zip(lacking["participant"], lacking["reason"], strict=True)),
-        "next_states": _long(
-            cohort, living, "state", [*names, DIED], ["probability"], forecasts.next_state[..., None]
-        ),
-        "survival_curves": _long(
-            cohort, living, "months", CURVE_MONTHS, ["survival", "low", "high"], forecasts.survival
-        ),
-        "calibration": calibration,
-    }
-    counts = (
-        people["status"].value_counts().reindex([PREDICTED, DIED, TOO_LITTLE_DATA], fill_value=0).tolist()
-    )
+    _, calibration = validation.state_accuracy(held and validation.later_visits(held), method, params.seed)
     result = PredictionResult(
-        finding="{:,} predicted, {:,} with a recorded death and {:,} with too little data.".format(*counts),
-        n=len(people),
-        n_predicted=counts[0],
-        n_died=counts[1],
-        n_too_little_data=counts[2],
-        states=names,
-        score=score,
-        unit=cohort.units.get(score, "points"),
-        validation=crossed,
+        **outcome.result.model_dump(),
+        validation=None if held is None else validation.validation(held, method, params.seed),
         external_validation=None
         if trained_on is None
         else _validate_on_others(cohort, frozen, trained_on, params.seed),
     )
-    figures = ["patient"] * (counts[0] > 0) + ["calibration"] * (len(calibration) > 0)
-    return Outcome(result, tables, figures, cohort.warnings() + _model_gaps(forecasts), dict(model))
+    figures = outcome.figures + ["calibration"] * (len(calibration) > 0)
+    return Outcome(
+        result, outcome.tables | {"calibration": calibration}, figures, outcome.warnings, dict(model)
+    )
+
+
+def predict(
+    visits: pd.DataFrame,
+    participants: pd.DataFrame,
+    *,
+    model: Mapping[str, Array],
+    measurements: pd.DataFrame | None = None,
+) -> Outcome[Predictions]:
+    """The predictions alone, without validation."""
+    return _predict(visits, participants, measurements, from_arrays(model))[1]
+
+
+def _predict(
+    visits: pd.DataFrame, participants: pd.DataFrame, measurements: pd.DataFrame | None, model: Model
+) -> tuple[Cohort, Outcome[Predictions]]:
+    misfits = np.zeros(0, object)
+    if measurements is not None and "unit" in measurements:
+        # One person's wrong unit must not hold up everybody else's prediction.
+        expected = measurements["name"].map({name: unit for name, unit in model.units.items() if unit})
+        wrong = (
+            expected.notna()
+            & measurements["unit"].notna()
+            & (measurements["unit"] != expected.astype(object))
+        )
+        misfits = measurements.loc[wrong, "participant"].to_numpy(object)
+        measurements = measurements[~measurements["participant"].isin(misfits)].drop(columns="unit")
+        visits = visits[~visits["participant"].isin(misfits)] if len(misfits) and len(visits) else visits
+    cohort, method = model.cohort(visits, participants, measurements), model.strata.method
+    latest = _latest_windows(cohort)
+    living = latest.take(np.isnan(cohort.death[latest.person]))
+    ahead = model.prognosis.forecast(living, model.strata)
+    people = _participants_table(cohort, model, latest, living, ahead)
+    lacking = people["status"] == TOO_LITTLE_DATA
+    people.loc[lacking & people["participant"].isin(misfits), "reason"] = (
+        "a measurement is not in the model's unit"
+    )
+    names, score = model.strata.names.tolist(), method.features[score_column(method)]
+    tables = {
+        "participants": people,
+        "excluded": excluded_table(
+            zip(people["participant"][lacking], people["reason"][lacking], strict=True)
+        ),
+        "next_states": _long(
+            cohort, living, "state", [*names, DIED], ["probability"], ahead.next_state[..., None]
+        ),
+        "survival_curves": _long(
+            cohort, living, "months", CURVE_MONTHS, ["survival", "low", "high"], ahead.survival
+        ),
+    }
+    predicted, died = (int((people["status"] == status).sum()) for status in (PREDICTED, DIED))
+    result = Predictions(
+        finding=f"{predicted:,} predicted, {died:,} with a recorded death and {lacking.sum():,} with too little data.",
+        n=len(people),
+        n_predicted=predicted,
+        n_died=died,
+        n_too_little_data=lacking.sum(),
+        states=names,
+        score=score,
+        unit=cohort.units.get(score, "points"),
+    )
+    return cohort, Outcome(
+        result, tables, ["patient"] * (predicted > 0), cohort.warnings() + _model_gaps(ahead)
+    )
+
+
+def by_patient(tables: Mapping[str, pd.DataFrame]) -> dict[str, dict[str, Any] | str]:
+    """Each patient's prediction as plain JSON values, or the reason why there is none."""
+    found: dict[str, Any] = {}
+    for row in _plain_rows(tables["participants"].astype({"as_of": "str"})):
+        found[row.pop("participant")] = (
+            f"There is {TOO_LITTLE_DATA}: {row['reason']}."
+            if row["status"] == TOO_LITTLE_DATA
+            else row | {"next_states": {}, "survival_curve": []}
+        )
+    for row in _plain_rows(tables["next_states"]):
+        found[row["participant"]]["next_states"][row["state"]] = row["probability"]
+    for row in _plain_rows(tables["survival_curves"]):
+        found[row.pop("participant")]["survival_curve"].append(row)
+    return found
+
+
+def _plain_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return list(pa.Table.from_pandas(table, preserve_index=False).to_pylist())
 
 
 def _latest_windows(cohort: Cohort) -> Known:
@@ -111,7 +170,8 @@ def _participants_table(
 
     chances = np.nan_to_num(ahead.next_state)
     has_next = chances.any(axis=1)
-    status, reason = _status(cohort, latest, living.person[has_next | ~np.isnan(ahead.score[:, 0, 0])])
+    has_forecast = has_next | ~np.isnan(ahead.score).all(axis=(1, 2)) | ~np.isnan(ahead.survival[:, 0, 0])
+    status, reason = _status(cohort, latest, living.person[has_forecast])
     columns = {
         "participant": pd.array(cohort.codes, dtype="str"),
         "status": pd.array(status, dtype="str"),

@@ -239,15 +239,18 @@ class Validation(Summary):
     """A forecast at every visit that ends a window."""
 
 
-class PredictionResult(Result):
-    n: int
-    n_predicted: int
-    n_died: int
-    n_too_little_data: int
-    states: list[str]
-    score: str
+class Predictions(Result):
+    n: int = 0
+    n_predicted: int = 0
+    n_died: int = 0
+    n_too_little_data: int = 0
+    states: list[str] = []
+    score: str | None = None
     """The feature that is forecast."""
-    unit: str
+    unit: str | None = None
+
+
+class PredictionResult(Predictions):
     validation: Validation | None
     """Cross-validation on the patients selected. Null if they are too few."""
     external_validation: Validation | None

@@ -15,7 +15,14 @@ from neurocourse.als.clustering import MOST_FOR_WARD, Clustering, constant_featu
 from neurocourse.als.cohort import Cohort, gather
 from neurocourse.als.model import from_arrays, to_arrays, train
 from neurocourse.als.scale import FEATURE_MAXIMUM
-from neurocourse.als.schema import Group, IndicesAtK, Method, StratificationParams, StratificationResult
+from neurocourse.als.schema import (
+    PAPER_FEATURES,
+    Group,
+    IndicesAtK,
+    Method,
+    StratificationParams,
+    StratificationResult,
+)
 from neurocourse.als.snapshots import check_units, dates, text
 from neurocourse.als.strata import Strata, freeze
 from neurocourse.als.wording import describe_group
@@ -44,9 +51,9 @@ def analyse(
     """Find groups by ClusTric (Amaral et al. 2024), or apply an earlier outcome's `model` unchanged."""
     frozen = None if model is None else from_arrays(model)
     if frozen is None:
-        cohort = gather(visits, participants, measurements, params.method)
+        cohort, notes = _gather_for_fitting(visits, participants, measurements, params.method)
     else:
-        cohort = frozen.cohort(visits, participants, measurements)
+        cohort, notes = frozen.cohort(visits, participants, measurements), []
     _require_patients(cohort, FEWEST_PATIENTS if frozen is None else 1)
     windows, method = cohort.first.values, cohort.timeline.method
     described = _described(cohort, measurements, params.describe)
@@ -58,7 +65,7 @@ def analyse(
     if frozen is not None:
         checks = _agreement(windows, found, method, params.seed)
     elif found.labels is not None:
-        checks = _stability(windows, found.labels, params, progress)
+        checks = _stability(windows, found.labels, method, params, progress)
         frozen = train(cohort, freeze(found, method, params.seed), params.seed)
     progress(0.7)
 
@@ -102,8 +109,24 @@ def analyse(
         survival=lived if groups else None,
         **checks,
     )
-    warnings = cohort.warnings() + _warnings(cohort, found, result, params, fitted=model is None)
+    warnings = notes + cohort.warnings() + _warnings(cohort, found, result, params, fitted=model is None)
     return Outcome(result, tables, _figures(tables), warnings, {} if frozen is None else to_arrays(frozen))
+
+
+def _gather_for_fitting(
+    visits: pd.DataFrame, participants: pd.DataFrame, measurements: pd.DataFrame | None, method: Method
+) -> tuple[Cohort, list[str]]:
+    """The default features, less MiToS if that keeps the many patients who have subscores but no items."""
+    cohort = gather(visits, participants, measurements, method)
+    if tuple(method.features) != PAPER_FEATURES or 2 * len(cohort.first.person) > len(cohort.codes):
+        return cohort, []
+    features = [name for name in PAPER_FEATURES if name != "mitos"]
+    without = gather(visits, participants, measurements, method.model_copy(update={"features": features}))
+    if len(without.first.person) <= 2 * len(cohort.first.person):
+        return cohort, []
+    return without, [
+        "Most patients lack the items that give the MiToS stage, so it is not among the features."
+    ]
 
 
 def _require_patients(cohort: Cohort, fewest: int) -> None:
@@ -149,12 +172,12 @@ def _agreement(windows: Array, applied: Clustering, method: Method, seed: int) -
 
 
 def _stability(
-    windows: Array, labels: Array, params: StratificationParams, progress: Progress
+    windows: Array, labels: Array, method: Method, params: StratificationParams, progress: Progress
 ) -> dict[str, float]:
     rng, scores = np.random.default_rng(params.seed), []
     for run in range(params.stability_runs):
         kept = rng.permutation(len(windows))[: round(_REFIT_SHARE * len(windows))]
-        again = find_groups(windows[kept], params.method, params.seed + run + 1).labels
+        again = find_groups(windows[kept], method, params.seed + run + 1).labels
         scores.append(0.0 if again is None else adjusted_rand_score(labels[kept], again))
         progress(0.1 + 0.5 * (run + 1) / params.stability_runs)
     return {"stability": float(np.mean(scores)), "stability_lowest": min(scores)} if scores else {}

@@ -96,8 +96,8 @@ def analyse(
     tables = {"participants": people, "excluded": excluded, "transitions": table, "calibration": calibration}
     figures = (
         ["sankey", "transitions"]
-        + ["survival"] * (len(common) > 0)
-        + ["calibration"] * (forecast is not None)
+        + ["transition_survival"] * (len(common) > 0)
+        + ["forecast_calibration"] * (forecast is not None)
     )
     return Outcome(result, tables | survival_tables, figures, warnings, dict(model))
 

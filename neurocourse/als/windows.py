@@ -116,7 +116,7 @@ class Timeline:
             values = np.stack(
                 [self._interpolate(column, anchors.person, day, limit) for column in columns], axis=2
             )
-        return Window(values, day, self._complete_enough(values).all(axis=1))
+        return Window(values, day, np.asarray(self._complete_enough(values).all(axis=1)))
 
     def nearest(self, column: int, person: Array, day: Array, within: float) -> tuple[Array, Array]:
         """The value of a feature at the visit nearest to each day, and that visit's day; NaN if too far."""

@@ -24,7 +24,8 @@ class Scaling(NamedTuple):
     spread: Array
 
     def apply(self, columns: Array) -> Array:
-        return np.nan_to_num((np.clip(columns, self.low, self.high) - self.mean) / self.spread)
+        scaled: Array = (np.clip(columns, self.low, self.high) - self.mean) / self.spread
+        return np.where(np.isnan(scaled), 0, scaled)
 
 
 def fit_scaling(columns: Array) -> Scaling:

@@ -19,7 +19,6 @@ Array = NDArray[Any]
 MOST_PEOPLE = 5_000
 """Forecasts are fitted and validated on a seeded sample of a larger cohort; more would not sharpen them."""
 _STATE_PENALTY = 1.0
-_HAZARD_PENALTY = 300.0
 
 
 class Regressions(NamedTuple):
@@ -70,11 +69,12 @@ def _fill(
         logits = columns @ models.next_state[:-1] + models.next_state[-1]
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         out.next_state[rows, :-1] = odds / odds.sum(axis=1, keepdims=True)
-    if models.hazard is not None:
+    if models.hazard is not None and models.next_state is not None:
         months = np.maximum(known.day + span_days(method) - known.made_on, 0) / DAYS_PER_MONTH
         out.next_state[rows, -1] = models.hazard.death_by(columns, months)
         out.next_state[rows, :-1] *= 1 - out.next_state[rows, -1:]
-        out.survival[rows] = np.stack([models.hazard.survival(columns, at) for at in CURVE_MONTHS], axis=1)
+    if models.hazard is not None:
+        out.survival[rows] = models.hazard.survival(columns)
     for horizon, model in enumerate((models.score_6, models.score_12)):
         if model is not None:
             out.score[rows, horizon] = model.predict(columns, known.window[:, -1, score_column(method)])
@@ -109,7 +109,7 @@ def _fit(known: Known, future: Future, strata: Strata, *, with_onset: bool) -> R
     if len(np.unique(known.person[seen])) >= FEWEST_PEOPLE:
         next_state = _fit_states(columns[seen], strata.state(future.window[seen]), len(strata.names))
     months = np.maximum(future.end_day - known.made_on, 0) / DAYS_PER_MONTH
-    hazard = fit_hazard(columns, months, future.died, known.person, _HAZARD_PENALTY)
+    hazard = fit_hazard(columns, months, future.died, known.person)
     scores = (_fit_horizon(columns, known, future, strata.method, at) for at in range(len(HORIZONS_MONTHS)))
     return Regressions(scaling, next_state, hazard, *scores)
 

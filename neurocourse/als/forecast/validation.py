@@ -117,8 +117,13 @@ def cross_validate(
     return joined
 
 
-def first_windows(held: HeldOut, wanted: bool = True) -> HeldOut:
-    chosen: HeldOut = _rowwise(lambda column: column[held.known.is_first == wanted], held)
+def first_windows(held: HeldOut) -> HeldOut:
+    chosen: HeldOut = _rowwise(lambda column: column[held.known.is_first], held)
+    return chosen
+
+
+def later_visits(held: HeldOut) -> HeldOut:
+    chosen: HeldOut = _rowwise(lambda column: column[~held.known.is_first], held)
     return chosen
 
 
@@ -137,7 +142,7 @@ def validation(held: HeldOut, method: Method, seed: int) -> Validation:
             score=_score_accuracy(part, method),
             survival=_survival_accuracy(part),
         )
-        for part in (first_windows(held), first_windows(held, wanted=False))
+        for part in (first_windows(held), later_visits(held))
     )
     return Validation(first_window=first, later_visits=later)
 
