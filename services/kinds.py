@@ -132,6 +132,8 @@ class Standing(JobKind):
     switched_by: type[Schema] | None = None
     """A study setting with a field `enabled`. Changing it makes everyone stale."""
     personal: bool = False
+    groups: tuple[str, ...] = ()
+    """The fields of its value that name the person's group. Webhooks hear when one changes."""
     params: type[Schema] = RefreshParams
 
 

@@ -25,6 +25,7 @@ from services.errors import Problem, from_validation, not_found
 from services.freshness import mark_changed
 from services.paging import Page, Paging, page_of
 from services.validity import refuse_future
+from services.webhooks import announce
 from services.zones import record_move
 
 _ZONE_FIELDS = {"timezone", "timezone_since"}
@@ -108,6 +109,8 @@ def _update(
 
 def change_details(connection: Connection, access: Access, person: Values, changes: dict[str, Any]) -> Values:
     history.keep(connection, "participants", [person], change="updated", actor=access.caller.id)
+    if changes.get("group", person["group"]) != person["group"]:
+        announce(connection, person["study_id"], "participant.group_changed", [person["id"]], result=None)
     return participants.update(connection, person["id"], changes)
 
 

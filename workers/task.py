@@ -23,6 +23,7 @@ from services.frames import to_frame
 from services.kinds import JobKind, Standing
 from services.runtime import Runtime
 from services.studies import setting
+from services.webhooks import announce_new_groups
 from services.zones import ZoneHistory, zone_histories
 from workers.loading import Cohort, load_cohort
 
@@ -151,7 +152,7 @@ class Task:
     def save_latest(self, results: Mapping[str, dict[str, Any] | str]) -> None:
         """For a refresh: by code, each person's value or the reason why there is none."""
         assert isinstance(self.kind, Standing)
-        key, rows = self.kind.key, []
+        standing, rows = self.kind, []
         shared = {"job_id": self.job["id"], "model": self.job["params"]["model"], "as_of": self.as_of}
         for person in self._stale:
             found = results.get(person["code"], "There is too little data.")
@@ -165,7 +166,10 @@ class Task:
                     **shared,
                 }
             )
-        self.on_success(lambda connection: latest.save(connection, key, rows))
+        self.on_success(
+            lambda connection: announce_new_groups(connection, self.job["study_id"], standing, rows)
+        )
+        self.on_success(lambda connection: latest.save(connection, standing.key, rows))
 
 
 def open_task(runtime: Runtime, job: Values, scratch: Path, progress: Progress) -> Task:
