@@ -125,6 +125,22 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "blink_features",
+        sa.Column("participant_id", ID, nullable=False),
+        sa.Column("date", sa.Integer(), nullable=False),
+        sa.Column("visit", SORTED_TEXT, nullable=False),
+        sa.Column("name", SORTED_TEXT, nullable=False),
+        sa.Column("protocol", SORTED_TEXT, nullable=False),
+        sa.Column("value", sa.Double(), nullable=True),
+        sa.Column("received_at", sa.BigInteger(), nullable=False),
+        sa.Column("import_id", ID, nullable=True),
+        sa.Column("voided", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("corrected", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.ForeignKeyConstraint(["participant_id"], ["participants.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("participant_id", "date", "visit", "name"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "checkins",
         sa.Column("participant_id", ID, nullable=False),
         sa.Column("time", sa.BigInteger(), nullable=False),
