@@ -65,13 +65,11 @@ def merge_averages(rows: Iterable[Row]) -> list[Row]:
     ]
 
 
-def recorded_features(merged: Iterable[Row]) -> dict[str, float | None]:
+def recorded_features(averages: Iterable[Row]) -> dict[str, float | None]:
     """The features of the conditions that were recorded. None means that the response was absent."""
     return {
-        feature_name(measure, row["component"], Condition(*map(row.get, Condition._fields)), row["eye"]): row[
-            column
-        ]
-        for row in merged
+        feature_name(measure, row["component"], Condition.of(row), row["eye"]): row[column]
+        for row in merge_averages(averages)
         for measure, column in MEASURES.items()
         if row["component"] != "evoked" and (row["component"], measure) != ("R1", "area")
     }

@@ -1,8 +1,9 @@
 """The conditions of both protocols, the words that name them, and the features that they yield."""
 
 import re
+from collections.abc import Mapping
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SIDES = ("left", "right")
 POSITIONS = ("far", "near")
@@ -37,6 +38,10 @@ class Condition(NamedTuple):
             {meanings[word] for word in words(text) if word in meanings} for meanings in _MEANINGS.values()
         )
         return cls(*(values.pop() if len(values) == 1 else None for values in found))
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Condition":
+        return cls(*(row[name] for name in cls._fields))
 
     def completed_by(self, other: "Condition") -> "Condition":
         return Condition(*(mine or theirs for mine, theirs in zip(self, other, strict=True)))

@@ -227,7 +227,7 @@ def latencies(stored: Stored) -> go.Figure:
     )
     figure.update_layout(yaxis_autorange="reversed", xaxis_range=[0, 1.22 * edge], height=480, legend=_LEGEND)
     figure.update_layout(xaxis_tickvals=np.arange(0, edge - 1, 10), yaxis_ticklabelstandoff=6)
-    summary = stored.params["limits"]["summary"]
+    summary = stored.result["limits"]["summary"]
     return styled(
         figure, "Latencies against their limits", x=f"Latency ({summary}), or the size of a difference (ms)"
     )

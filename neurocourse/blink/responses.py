@@ -11,13 +11,12 @@ from neurocourse.blink import bursts
 from neurocourse.blink.bursts import Window
 from neurocourse.blink.conditions import Condition
 from neurocourse.blink.mapping import Trial
-from neurocourse.blink.schema import Edit, EmgParams, span
+from neurocourse.blink.schema import SAME_STIMULUS_S, Edit, EmgParams, span
 from neurocourse.blink.sweeps import Flags, Sweeps, Timing
 from neurocourse.emg.recording import Floats
 
 Columns = dict[str, Any]
 
-SAME_STIMULUS_S = 0.005
 _ABRUPT, _GRADUAL = (0.5, 2.0), (1.0, 4.0, 8.0, 16.0)
 # The windows reach well past the normal limits, so that a delayed response reads as late and not as absent.
 _R1 = Window(7.0, 20.0, 13.0, 3.0, _ABRUPT)

@@ -11,6 +11,8 @@ from neurocourse.outcome import Params, Result, Schema
 from neurocourse.records.base import Day, Label
 
 MAX_STIMULI = 2000
+SAME_STIMULUS_S = 0.005
+"""An edit belongs to the stimulus that is within this of its time."""
 
 Side = Literal["left", "right"]
 Protocol = Literal["tbr", "hbr", "evoked"]
@@ -166,7 +168,10 @@ class EmgParams(Params, Mapping):
     movement: Literal["static", "up", "down"] = "static"
     window_ms: Annotated[str, _span_within(3, 500)] | None = None
     """Where the response may begin, like 15-50. Required for `evoked`; it moves the window of R2 or HBR."""
-    limits: Limits = Field(default_factory=Limits)
+    use_study_mapping: bool = True
+    """Whether the study's saved mapping fills in the options that are left out here."""
+    in_visit: bool = True
+    """False keeps the recording's features out of its visit, and withdraws any that it gave before."""
 
     @model_validator(mode="after")
     def _check_window(self) -> Self:
@@ -184,8 +189,8 @@ class Edit(Schema):
     """`keep` overrides an automatic rejection, and `reset` returns to the automatic scoring."""
     time_s: float | None = None
     """The trial's stimulus. Unlike its number, this survives a change of mapping."""
-    condition: ConditionText | None = None
-    """In place of a trial: this condition's averaged trace."""
+    condition: ConditionText | Literal[""] | None = None
+    """In place of a trial: this condition's averaged trace. Empty, for stimuli that have no condition."""
     eye: Side | None = None
     """By default, both."""
     component: Component | None = None
@@ -194,13 +199,15 @@ class Edit(Schema):
 
     @model_validator(mode="after")
     def _check_action(self) -> Self:
+        if sum(getattr(self, name, None) is not None for name in ("trial", "time_s", "condition")) != 1:
+            raise ValueError("name one trial, or one condition")
         if (self.action == "move") != (self.onset_ms is not None):
             raise ValueError("onset_ms goes with the action `move`, and only with it")
         if self.action == "move" and (
             self.component is None or (self.eye is None and self.component == "HBR")
         ):
             raise ValueError("to move an onset, name its component, and for HBR its eye")
-        if self.condition and self.action in ("reject", "keep"):
+        if self.condition is not None and self.action in ("reject", "keep"):
             raise ValueError("only a trial can be rejected or kept")
         return self
 
@@ -245,6 +252,10 @@ class EmgResult(Assessment):
     scored_channels: dict[str, str] = Field(default_factory=dict)
     """The channel taken for `left`, `right` or `channel`."""
     band_hz: tuple[float, float] | None = None
+    limits: Limits | None = None
+    edits: int = 0
+    visit_features: dict[str, float | None] = Field(default_factory=dict)
+    """`features`, merged with those of the visit's other recordings."""
     near_far_gain: Gain | None = None
     hbr_responder: bool | None = None
     """Whether at least 40% of the trials with the hand near the face gave a response."""

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from neurocourse.blink import tables
-from neurocourse.blink.assessment import assess, merge_averages, recorded_features
+from neurocourse.blink.assessment import assess, recorded_features
 from neurocourse.blink.gain import is_responder, near_far_gains
 from neurocourse.blink.mapping import Trial, find_channels, find_trials
 from neurocourse.blink.responses import Columns, Measurer, timing_of
-from neurocourse.blink.schema import ChannelInfo, Edit, EmgParams, EmgResult, span
+from neurocourse.blink.schema import ChannelInfo, Edit, EmgParams, EmgResult, Limits, span
 from neurocourse.blink.sweeps import band_edges, cut_sweeps
 from neurocourse.emg.recording import Channel, Recording, millivolts_per
 from neurocourse.errors import InputError
@@ -129,21 +129,21 @@ def _evoked_finding(responses: pd.DataFrame) -> str:
     )
 
 
-def _interpret(found: dict[str, pd.DataFrame], protocol: str, params: EmgParams) -> dict[str, Any]:
+def _interpret(found: dict[str, pd.DataFrame], protocol: str, limits: Limits, seed: int) -> dict[str, Any]:
     """The result's fields; the tables behind them are added to `found`."""
     if protocol == "evoked":
         return {"finding": _evoked_finding(found["responses"])}
     averages = found["averages"].to_dict("records")
-    assessment, checks = assess(protocol, averages, params.limits)
-    recorded = recorded_features(merge_averages(averages))
+    assessment, checks = assess(protocol, averages, limits)
+    recorded = recorded_features(averages)
     features = [(name, value, name in recorded) for name, value in assessment.features.items()]
     found |= {
         "features": tables.from_rows("features", features),
         "latencies": tables.from_rows("latencies", checks),
     }
-    fields = dict(assessment)
+    fields = dict(assessment, limits=limits)
     if protocol == "hbr":
-        gains = near_far_gains(found["responses"], params.seed)
+        gains = near_far_gains(found["responses"], seed)
         rows = [(movement, gain.value, gain.low, gain.high) for movement, gain in gains.items() if gain]
         found["gains"] = tables.from_rows("gains", rows)
         fields |= {"near_far_gain": gains["all"], "hbr_responder": is_responder(found["responses"])}
@@ -153,7 +153,12 @@ def _interpret(found: dict[str, pd.DataFrame], protocol: str, params: EmgParams)
 
 
 def score(
-    recording: Recording, params: EmgParams, edits: Sequence[Edit] = (), *, received: date | None = None
+    recording: Recording,
+    params: EmgParams,
+    edits: Sequence[Edit] = (),
+    limits: Limits | None = None,
+    *,
+    received: date | None = None,
 ) -> Outcome[EmgResult]:
     """Describe the recording and, given a protocol, score it. `received` dates a file that has no date."""
     warnings = list(recording.warnings)
@@ -168,7 +173,8 @@ def score(
         trials = _scorable(trials, params.protocol, warnings)
         found = _measure(recording, channels, trials, params, edits, warnings)
         warnings += _cautions(found, channels, params.protocol)
-        fields = _interpret(found, params.protocol, params) | {
+        fields = _interpret(found, params.protocol, limits or Limits(), params.seed) | {
+            "edits": len(edits),
             "scored_channels": {role: channel.name for role, channel in channels.items()},
             "band_hz": min(_band(params, channel) for channel in channels.values()),
         }

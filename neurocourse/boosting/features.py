@@ -19,6 +19,8 @@ class Features:
     long: pd.DataFrame
     """`participant, name, value`. A NaN is an absent response; what was not recorded has no row."""
     units: dict[str, str] = field(default_factory=dict)
+    visits: dict[str, str] = field(default_factory=dict)
+    """By person: the latest of the visits that their features came from."""
 
     def matrix(
         self, people: Sequence[str], names: Sequence[str]
@@ -51,7 +53,8 @@ def from_visits(visits: pd.DataFrame, features: str, visit: str | None = None) -
         .drop_duplicates(keys[:2], keep="last")
     )
     latest = latest[latest.groupby("participant")["protocol"].transform("size") == len(protocols)]
-    return Features(rows.merge(latest[keys])[["participant", "name", "value"]])
+    visit_of = dict(zip(latest["participant"], latest["visit"], strict=True))
+    return Features(rows.merge(latest[keys])[["participant", "name", "value"]], visits=visit_of)
 
 
 def from_measurements(records: pd.DataFrame, names: Sequence[str] | None = None) -> Features:

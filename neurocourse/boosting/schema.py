@@ -138,8 +138,8 @@ class ClassifierResult(Result, Metrics):
 class ScoreParams(Params):
     model_config = ConfigDict(json_schema_extra={"examples": [{"model": "JOB_ID"}]})
 
-    model: Label | None = None
-    """The `blink-classifier` job. By default, the study's active model."""
+    model: str = Field(max_length=64)
+    """The id of a `blink-classifier` job."""
     visit: Label | None = None
     """By default, each person's latest that has the model's features."""
 

@@ -61,7 +61,9 @@ def score(
     excluded = [
         (
             code,
-            "the features that carry most of the model's weight were not recorded" if some else "no features",
+            "the features that carry most of the model's weight were not recorded"
+            if some
+            else f"no features of the kind `{feature_set(model)}`",
         )
         for code, some in zip(people["participant"][~enough], recorded[~enough].sum(axis=1), strict=True)
     ]
@@ -86,6 +88,7 @@ def score(
         "outside_training_range": outside[rows, columns],
     }
     people = people.assign(
+        visit=people["participant"].map(features.visits).astype("str"),
         score=scores,
         predicted=pd.array(np.where(scores > 0, positive, negative), dtype="str"),
         main_feature=labels.take(ranked[:, 0]),

@@ -9,7 +9,7 @@ from neurocourse.errors import InputError
 
 
 def read_recording(path: Path, *, sampling_rate_hz: float | None = None) -> Recording:
-    """`sampling_rate_hz` replaces the time column of a CSV file; the other formats state their own."""
+    """`sampling_rate_hz` is for a CSV file with no usable time column; the other formats state their own."""
     with path.open("rb") as file:
         head = file.read(256)
     if not head:

@@ -102,6 +102,26 @@ def _clock(table: Table, place: int, unit: str | None) -> tuple[float, Floats, F
     return rate, times[firsts], firsts / rate
 
 
+def _timing(
+    table: Table, clocks: dict[int, re.Match[str]], stated_hz: float | None
+) -> tuple[float, Floats, Floats]:
+    """From the time column. A stated rate stands in for one that is missing or unusable, but never overrules it."""
+    if not clocks and not stated_hz:
+        raise InputError(
+            "The file is not EDF, BDF or AcqKnowledge, and as a table it has no time column. "
+            "Add a column time_s or time_ms, or give `sampling_rate_hz`."
+        )
+    try:
+        clock = _clock(table, min(clocks), clocks[min(clocks)][1]) if clocks else None
+    except InputError:
+        if not stated_hz:
+            raise
+        clock = None
+    if clock and stated_hz and abs(clock[0] / stated_hz - 1) > 0.01:
+        raise InputError(f"`sampling_rate_hz` is {stated_hz:g}, but the time column gives {clock[0]:g} Hz.")
+    return clock or (float(stated_hz or 0), np.zeros(1), np.zeros(1))
+
+
 def _unit_in(name: str) -> str:
     found = _UNIT.fullmatch(name)
     if found and found[1]:
@@ -115,15 +135,7 @@ def _csv(table: Table, sampling_rate_hz: float | None) -> Recording:
             "The table has no header row. Name its columns, like time_s,left_mV,right_mV,trigger."
         )
     clocks = {i: found for i, name in enumerate(table.names) if (found := _TIME.fullmatch(simplified(name)))}
-    if sampling_rate_hz:
-        rate, starts_s, stored_s = sampling_rate_hz, np.zeros(1), np.zeros(1)
-    elif clocks:
-        rate, starts_s, stored_s = _clock(table, min(clocks), clocks[min(clocks)][1])
-    else:
-        raise InputError(
-            "The file is not EDF, BDF or AcqKnowledge, and as a table it has no time column. "
-            "Add a column time_s or time_ms, or give `sampling_rate_hz`."
-        )
+    rate, starts_s, stored_s = _timing(table, clocks, sampling_rate_hz)
     channels, notes, warnings = [], [], []
     for place, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
         if place in clocks or not name or cells.null_count == len(cells):
