@@ -1,4 +1,5 @@
 PYTHON ?= python3
+FAULTS ?= 200
 BIN := .venv/bin
 # The tests run two at a time, each with a service of its own, so libraries keep to one thread.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
@@ -23,7 +24,7 @@ test: .venv/installed-dev
 	$(ONE_THREAD) $(BIN)/pytest -n 2 --dist loadfile --ignore tests/faults
 
 chaos: .venv/installed-dev
-	$(ONE_THREAD) $(BIN)/pytest tests/faults
+	$(ONE_THREAD) NEUROCOURSE_TEST_FAULTS=$(FAULTS) $(BIN)/pytest -rP tests/faults
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from cli.failures import explained
+from cli.failures import explained, stop
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
@@ -45,12 +45,21 @@ def worker(
         Literal["short", "cohort"] | None,
         typer.Option(help="short: uploads and imports. cohort: analyses. By default, a worker for each."),
     ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only ask whether a worker on this host is alive.")
+    ] = False,
 ) -> None:
     """Run Celery workers. Each computes one job at a time, on one core."""
     from cli.processes import end_with_parent, keep_running
 
     with explained():
-        if queue is None:
+        if check:
+            from services.settings import Settings
+            from workers.pulse import is_beating
+
+            if not is_beating(Settings()):
+                stop("No worker on this host has reached the database in the last minute.")
+        elif queue is None:
             from db.migrations import require_current
             from services.runtime import Runtime
 

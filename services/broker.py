@@ -71,7 +71,7 @@ def celery_app(settings: Settings) -> Celery:
         }
     else:
         messages = str(settings.private_folder("broker", "messages"))
-        app.conf.broker_url = "filesystem://"
+        app.conf.broker_url = "filesystem://localhost"
         app.conf.broker_transport = f"{__name__}:FolderTransport"
         app.conf.broker_transport_options = {
             "data_folder_in": messages,

@@ -3,6 +3,7 @@
 import logging
 import sys
 import traceback
+import warnings
 from collections.abc import MutableMapping
 from contextvars import ContextVar
 from typing import Any
@@ -27,7 +28,7 @@ def configure_logging() -> None:
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
-    logging.captureWarnings(True)
+    warnings.showwarning = _log_warning  # type: ignore[assignment]
 
 
 def _add_request_id(_logger: Any, _level: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
@@ -45,11 +46,14 @@ def failure(error: BaseException) -> dict[str, Any]:
     }
 
 
+def _log_warning(_message: object, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
+    log.warning("library", warning=category.__name__, at=f"{filename}:{lineno}")
+
+
 class _LibraryLogs(logging.Handler):
     """Passes on a library's message without its arguments, for the same reason."""
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
-        is_template = isinstance(record.msg, str) and record.name != "py.warnings"
-        message = record.msg if is_template else type(record.msg).__name__
+        message = record.msg if isinstance(record.msg, str) else type(record.msg).__name__
         log.warning("library", logger=record.name, message=message, **(failure(error) if error else {}))

@@ -63,6 +63,14 @@ class Settings(BaseSettings):
                 )
         return self
 
+    @field_validator("database_url")
+    @classmethod
+    def _is_postgres(cls, url: SecretStr | None) -> SecretStr | None:
+        scheme, _, rest = url.get_secret_value().partition("://") if url else ("postgresql", "", "")
+        if scheme not in ("postgres", "postgresql", "postgresql+psycopg"):
+            raise ValueError("write it like postgresql://USER:PASSWORD@HOST/DATABASE, or unset it for SQLite")
+        return SecretStr(f"postgresql://{rest}") if url else None
+
     @field_validator("data_dir")
     @classmethod
     def _absolute(cls, folder: Path) -> Path:

@@ -171,6 +171,18 @@ class Service:
     def logs(self):
         return "".join(process.log.read_text() for process in self.processes.values())
 
+    def computing_process(self, queue):
+        """The process that runs this queue's jobs, once there is one."""
+
+        def find():
+            for member in (member for process in self.processes.values() for member in process.family()):
+                with suppress(psutil.Error):
+                    if "workers.compute" in member.cmdline() and queue in member.cmdline():
+                        return member
+            return None
+
+        return until(find)
+
     def wait_until_ready(self):
         try:
             until(lambda: httpx.get(f"{self.url}/readyz").is_success, what="the gateway")
@@ -218,3 +230,12 @@ def running(postgres=None, *, workers=True, **settings):
                 service.start(queue, "worker", "--queue", queue)
         service.wait_until_ready()
         yield service
+
+
+def skip_without(what):
+    """For a test whose program is not installed. CI installs them all, so there it is a failure."""
+    import pytest
+
+    (pytest.fail if os.environ.get("NEUROCOURSE_REQUIRE_SERVERS") else pytest.skip)(
+        f"{what} is not installed"
+    )

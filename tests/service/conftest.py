@@ -1,13 +1,11 @@
 """Each test gets a study of its own in a service that the whole run shares."""
 
-import os
-
 import pytest
 
 from tests import stack
 from tests.service.driver import new_study
 
-_SETTINGS = {"refresh_seconds": 1}
+_SETTINGS = {"refresh_seconds": 1, "job_lease_seconds": 6}
 
 
 @pytest.hookimpl(wrapper=True)
@@ -23,8 +21,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def postgres():
     if missing := stack.missing_servers():
-        give_up = pytest.fail if os.environ.get("NEUROCOURSE_REQUIRE_SERVERS") else pytest.skip
-        give_up(f"{' and '.join(missing)} not installed, so the production stack is not tested")
+        stack.skip_without(" or ".join(missing))
     with stack.postgres_server() as server:
         yield server
 
