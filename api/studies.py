@@ -91,5 +91,5 @@ for _entry in SETTINGS.values():
 for _standing in STANDINGS.values():
     if _standing.scorer:
         # The analysis that scores and those that make its model name the same slot.
-        for _analysis in (_standing.scorer.name, *_standing.scorer.model_from):
+        for _analysis in sorted({_standing.scorer.name, *_standing.scorer.model_from}):
             _add_active_model(_standing, _analysis)

@@ -35,7 +35,7 @@ def columns_for(schema: type[BaseModel]) -> list[sa.Column[Any]]:
     """A column for each field. An instant has a second one: its clock's minutes east of UTC."""
     columns: list[sa.Column[Any]] = []
     for name, kind in field_types(schema).items():
-        nullable = not schema.model_fields[name].is_required()
+        nullable = schema.model_fields[name].default is None
         columns.append(sa.Column(name, _COLUMN_TYPES[kind], nullable=nullable))
         if kind == "date-time":
             columns.append(sa.Column(f"{name}_offset", sa.SmallInteger, nullable=nullable))

@@ -6,6 +6,7 @@ It is sent a job's row. It answers with progress (a number), then None or the ca
 import ctypes
 import signal
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -90,6 +91,7 @@ def _load_adapters_while_idle(pipe: Pipe, queue: str) -> None:
 def main(pipe: Pipe, queue: str, scratch: Path) -> None:
     if sys.platform == "linux":  # Elsewhere an orphan ends when it next uses the pipe.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    tempfile.tempdir = str(scratch)  # Whatever a library spills is private, and goes with the attempt.
     configure_logging()
     runtime = Runtime()
     _load_adapters_while_idle(pipe, queue)
