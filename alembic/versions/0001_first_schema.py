@@ -317,7 +317,7 @@ def upgrade() -> None:
         sa.Column("sleep_minutes", sa.Double(), nullable=True),
         sa.Column("efficiency", sa.Double(), nullable=True),
         sa.Column("wake_after_onset_minutes", sa.Double(), nullable=True),
-        sa.Column("source", SORTED_TEXT, nullable=True),
+        sa.Column("source", SORTED_TEXT, nullable=False),
         sa.Column("file", SORTED_TEXT, nullable=True),
         sa.Column("received_at", sa.BigInteger(), nullable=False),
         sa.Column("import_id", ID, nullable=True),
@@ -365,7 +365,7 @@ def upgrade() -> None:
         sa.Column("participant_id", ID, nullable=False),
         sa.Column("date", sa.Integer(), nullable=False),
         sa.Column("scale", SORTED_TEXT, nullable=False),
-        sa.Column("state", SORTED_TEXT, nullable=True),
+        sa.Column("state", SORTED_TEXT, nullable=False),
         sa.Column("part1", sa.Double(), nullable=True),
         sa.Column("part2", sa.Double(), nullable=True),
         sa.Column("part3", sa.Double(), nullable=True),
@@ -447,6 +447,42 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("study_id", "analysis"),
     )
+    op.create_table(
+        "emg_edits",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("file_id", SORTED_TEXT, nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("time_s", sa.Double(), nullable=True),
+        sa.Column("condition", sa.Text(), nullable=True),
+        sa.Column("eye", sa.Text(), nullable=True),
+        sa.Column("component", sa.Text(), nullable=True),
+        sa.Column("onset_ms", sa.Double(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("job", sa.Text(), nullable=False),
+        sa.Column("made_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["file_id"], ["files.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_emg_edits_file_id", "emg_edits", ["file_id"])
+
+    op.create_table(
+        "emg_scorings",
+        sa.Column("file_id", SORTED_TEXT, nullable=False),
+        sa.Column("participant_id", ID, nullable=False),
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("asked_at", sa.BigInteger(), nullable=False),
+        sa.Column("date", sa.Integer(), nullable=False),
+        sa.Column("visit", sa.Text(), nullable=False),
+        sa.Column("params", sa.JSON(), nullable=False),
+        sa.Column("averages", sa.JSON(), nullable=False),
+        sa.Column("trials", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["file_id"], ["files.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["participant_id"], ["participants.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("file_id"),
+    )
+    op.create_index("ix_emg_scorings_participant_id", "emg_scorings", ["participant_id"])
+
     op.create_table(
         "file_chunks",
         sa.Column("file_id", SORTED_TEXT, nullable=False),
