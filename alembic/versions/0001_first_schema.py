@@ -45,6 +45,20 @@ def upgrade() -> None:
         sa.UniqueConstraint("slug"),
     )
     op.create_table(
+        "bulk_exports",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("study_id", ID, nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("request", sa.Text(), nullable=False),
+        sa.Column("types", sa.JSON(), nullable=False),
+        sa.Column("since", sa.BigInteger(), nullable=True),
+        sa.Column("asked_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["study_id"], ["studies.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_bulk_exports_asked_at", "bulk_exports", ["asked_at"])
+
+    op.create_table(
         "imports",
         sa.Column("id", ID, nullable=False),
         sa.Column("study_id", ID, nullable=False),
