@@ -15,7 +15,19 @@ _MEANINGS = {
     "movement": {"static": "static", "still": "static", "up": "up", "down": "down"},
 }
 STIMULUS_WORDS = frozenset({"stim", "stimulus", "stimulation", "shock", "trig", "trigger", "ttl", "pulse"})
-_FILLERS = {"side", "position", "movement", "moving", "trial", "block", "ma", "tbr", "hbr"}
+_FILLERS = {
+    "side",
+    "position",
+    "movement",
+    "moving",
+    "trial",
+    "block",
+    "ma",
+    "tbr",
+    "hbr",
+    "electrical",
+    "onset",
+}
 _SITES = {"hand", "wrist", "median", "nerve", "son", "supraorbital"}
 _VOCABULARY = STIMULUS_WORDS.union(_FILLERS, _SITES, *_MEANINGS.values())
 

@@ -168,7 +168,7 @@ def averages(stored: Stored) -> go.Figure:
     )
     levels = {condition: -number for number, condition in enumerate(sorted(set(rows["condition"])))}
     spacing, scale = _spacing(stored, points, "condition")
-    points["y"] = points["condition"].map(levels) - 0.22 + points["value"] / spacing
+    points["y"] = points["condition"].map(levels).astype(float) - 0.22 + points["value"] / spacing
     rows = rows.assign(
         level=rows["condition"].map(levels), about=rows["kept"].map("Average of {} trials".format)
     )

@@ -25,6 +25,10 @@ _INTERVAL = re.compile(r"(\d+(?:[.,]\d+)?(?:e-?\d+)?) ?(msec|sec|usec)/sample", 
 _UNIT = re.compile(r".*[(\[]\s*([^()\[\]]+?)\s*[)\]]|.*[_ /](\w+)")
 
 
+def _is_numbered(name: str) -> bool:
+    return bool(re.fullmatch(r"CH\d+", name))
+
+
 def _is_heading(name: str) -> bool:
     return bool(_TIME.fullmatch(simplified(name)) or _SIGNAL.fullmatch(simplified(name)))
 
@@ -53,7 +57,7 @@ def _acqknowledge(table: Table, lines: list[str], interval: re.Match[str]) -> Re
     step_s = (
         float(interval[1].replace(",", ".")) * {"sec": 1, "msec": 1e-3, "usec": 1e-6}[interval[2].lower()]
     )
-    places = [place for place, name in enumerate(table.names) if re.fullmatch(r"CH\d+", name)]
+    places = [place for place, name in enumerate(table.names) if _is_numbered(name)]
     described = next((i for i, line in enumerate(lines) if re.fullmatch(r"\d+ channels?", line)), len(lines))
     labels = lines[described + 1 :][: 2 * len(places)]
     if not places or len(labels) < 2 * len(places) or step_s <= 0 or not len(table.rows):
@@ -160,8 +164,11 @@ def _csv(table: Table, sampling_rate_hz: float | None) -> Recording:
 def read_text(path: Path, sampling_rate_hz: float | None) -> Recording:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"A text recording may be {MAX_TEXT_BYTES >> 20} MB at most. Export it as EDF.")
+    content = path.read_bytes()
+    # AcqKnowledge lists the channels' names above its real header, where they must not pass for one.
+    is_export = b"sec/sample" in content[:2048].replace(b"\0", b"")
     try:
-        table = read_table(path.read_bytes(), _is_heading)
+        table = read_table(content, _is_numbered if is_export else _is_heading)
     except InputError as error:
         raise InputError(
             f"The file is not EDF, BDF or AcqKnowledge, so it was read as CSV. {error}"
