@@ -9,11 +9,13 @@ from neurocourse.actigraphy.scoring import van_hees
 from neurocourse.actigraphy.series import covered, runs, summed
 
 UNWORN_MINUTES = 180
-"""Sleepers turn over: no wrist lies wholly still for this long."""
+"""Sleepers turn over: a wrist hardly ever lies wholly still for this long."""
 SUSPECT_MINUTES = 90
 """Choi et al. (2011) take this much stillness as non-wear. It happens in a night's sleep, but not by day."""
 _BESIDE_UNWORN_MINUTES = 60
 _BUMP_MINUTES = 10
+_LONGEST_DEEP_SLEEP_MINUTES = 300
+_FLANK_MINUTES = 30
 _NOISE_SHARE, _QUIET_SHARE, _MOST_QUIET_SHARE = 0.01, 0.05, 0.2
 _STILL_MG, _STILL_DEGREES = 13, 3
 
@@ -64,4 +66,17 @@ def _unworn(still: Flags, missing: Flags) -> Flags:
         for chain in chains
         if any(stop - start - missing[start:stop].sum() >= UNWORN_MINUTES for start, stop in chain)
     ]
-    return covered(unworn, len(still))
+    return covered([span for span in unworn if not _is_deep_sleep(still, *span)], len(still))
+
+
+def _is_deep_sleep(still: Flags, start: int, stop: int) -> bool:
+    """A watch is taken off and put on by someone awake. A few still hours with sleep on both sides are sleep."""
+    if (
+        stop - start > _LONGEST_DEEP_SLEEP_MINUTES
+        or start < _FLANK_MINUTES
+        or stop > len(still) - _FLANK_MINUTES
+    ):
+        return False
+    return bool(
+        min(still[start - _FLANK_MINUTES : start].mean(), still[stop : stop + _FLANK_MINUTES].mean()) > 2 / 3
+    )

@@ -19,6 +19,7 @@ _LONGEST_BREAK_MINUTES = 120
 _LONGEST_REST_MINUTES = 20 * 60
 _SEEN_UP_MINUTES = 5
 _BESIDE_MINUTES = 30
+_ROUSING_MINUTES = 15
 _SAME_DAY_MINUTES = 16 * 60
 _DWARFS = 1.5
 
@@ -43,7 +44,7 @@ def find_rests(minutes: Minutes) -> tuple[list[Rest], Flags]:
     lifeless = [span for span in spans if _is_lifeless(minutes, *span)]
     worn = minutes.worn & ~covered(lifeless, len(evidence))
     awake = worn & ~minutes.quiet
-    spans = [(_settled(evidence, *span), span[1]) for span in spans if span not in lifeless]
+    spans = [(_settled(evidence, *span), _roused(minutes, span[1])) for span in spans if span not in lifeless]
     rests = [
         Rest(
             start,
@@ -52,7 +53,10 @@ def find_rests(minutes: Minutes) -> tuple[list[Rest], Flags]:
             wake_seen=bool(
                 awake[stop : stop + 60].sum() >= _SEEN_UP_MINUTES and awake[stop : stop + 15].any()
             ),
-            complete=bool(awake[max(start - 15, 0) : start].any() and worn[start:stop].mean() >= 0.95),
+            complete=bool(
+                awake[max(start - 60, 0) : start].sum() >= _SEEN_UP_MINUTES
+                and worn[start:stop].mean() >= 0.95
+            ),
         )
         for start, stop in spans
     ]
@@ -101,6 +105,17 @@ def _settled(evidence: Floats, start: int, stop: int) -> int:
     within = evidence[start:stop]
     deep = _best_spans(np.where(within < 0, 2 * within, within), 2 * _EVIDENCE_MINUTES)
     return start + deep[0][0] if deep and deep[0][0] < len(within) / 2 else start
+
+
+def _roused(minutes: Minutes, stop: int) -> int:
+    """Waking begins with small stirs. Fit a step from nothing to the next hour's activity, by least squares.
+
+    Square roots even out the counts' variance.
+    """
+    roots = np.sqrt(minutes.counts[stop : stop + 60])
+    if len(roots) < 60 or np.isnan(roots).any():
+        return stop
+    return stop + int(np.cumsum([0, *(roots.mean() / 2 - roots[:_ROUSING_MINUTES])]).argmax())
 
 
 def _is_lifeless(minutes: Minutes, start: int, stop: int) -> bool:

@@ -152,7 +152,7 @@ def acceleration(recording: Simulated, seed: int = 0) -> Floats:
 
 def cwa(start: datetime, samples: Floats) -> bytes:
     """An AX3 file with unpacked samples, 75 to a block."""
-    rate_code, per_block = 13 - 2, 75  # 13 stands for 100 Hz, and each step down halves it
+    rate_code, per_block = 8, 75  # 10 stands for 100 Hz, and each step down halves it
     header = bytearray(1024)
     header[:4], header[36] = b"MD\xfc\x03", rate_code | 0x40
     blocks = [bytes(header)]

@@ -11,9 +11,10 @@ from typing import TextIO
 import numpy as np
 import pyarrow as pa
 
-from neurocourse.actigraphy.formats.tables import Options, assemble, find_columns, place_rows, read_columns
+from neurocourse.actigraphy.formats.stamps import Stamps
+from neurocourse.actigraphy.formats.tables import Options, find_columns, read_columns, read_timed_rows
 from neurocourse.actigraphy.formats.text import cells, lines, separator, table_pieces
-from neurocourse.actigraphy.formats.timeline import EPOCH_ZERO, date_order, timeline
+from neurocourse.actigraphy.formats.timeline import EPOCH_ZERO, timeline
 from neurocourse.actigraphy.recording import (
     MAX_EPOCHS,
     Flags,
@@ -114,22 +115,22 @@ def read_actilife(stream: TextIO, head: list[str], options: Options) -> Recordin
     if not epoch_seconds or "Accelerometer" in head[-1]:
         raise InputError("This ActiLife file holds raw acceleration. Export epochs, as .agd or CSV.")
     top, row = head[-1], _HEADER_LINES + 1
+    start, order = _start(head, options.date_order)
+    stamps = Stamps(options.clock, options.date_order, zoned=False, likely_order=order)
     if re.search("[A-Za-z]", top):
         places = find_columns(top)
         places.setdefault("counts", len(places.keys() & {"date", "time"}))
         pieces = table_pieces(stream, top, places, header_row=row)
+        if "time" in places:
+            return read_timed_rows("actilife_csv", "actigraph", pieces, stamps)[0]
     else:
-        header = separator(top).join("n" if cell else "" for cell in cells(top)) or "n"
-        pieces = table_pieces(stream, header, {"counts": 0}, header_row=row - 1, first=f"{top}\n")
-    columns = read_columns(pieces)
-    start, order = _start(head, options.date_order)
-    if len(columns.stamps):
-        order = options.date_order or date_order(columns.stamps, order, [])
-        times = place_rows(columns, order, options.clock, zoned=False)
-        return assemble("actilife_csv", "actigraph", columns, times)
+        header = separator(top).join("n" if cell else "" for cell in cells(top))
+        pieces = table_pieces(stream, f"n{header}", {"counts": 0}, header_row=row - 1, first=f"{top}\n")
     if start is None:
         raise InputError("Lines 3 and 4 of the ActiLife header do not give the start time and date.")
-    return Recording("actilife_csv", "actigraph", start, epoch_seconds, columns.numbers["counts"])
+    return Recording(
+        "actilife_csv", "actigraph", start, epoch_seconds, read_columns(pieces, stamps)[1]["counts"]
+    )
 
 
 def _start(head: list[str], chosen: DateOrder | None) -> tuple[datetime | None, DateOrder]:

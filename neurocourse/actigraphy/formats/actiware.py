@@ -29,7 +29,7 @@ Interval = tuple[datetime, datetime]
 
 
 def with_scoring(
-    recording: Recording, preamble: list[list[str]], status: Floats | None, order: DateOrder
+    recording: Recording, preamble: list[list[str]], status: Floats | None, order: DateOrder | None
 ) -> Recording:
     rows = [row for row in preamble if len(row) > 1]
     rests = _listed([row for row in rows if STATUS_CODES.get(label(row[0])) == _REST], order)
@@ -58,7 +58,7 @@ def with_scoring(
     )
 
 
-def _listed(rows: list[list[str]], order: DateOrder) -> list[Interval]:
+def _listed(rows: list[list[str]], order: DateOrder | None) -> list[Interval]:
     """Rows of the statistics. The exporter chooses their columns, but the start comes before the end."""
     stamps = []
     for row in rows:

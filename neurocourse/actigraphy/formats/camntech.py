@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from defusedxml import DefusedXmlException, ElementTree
 
 from neurocourse.actigraphy.formats.tables import read_counts
-from neurocourse.actigraphy.formats.text import UNKNOWN_FORMAT, pieces
+from neurocourse.actigraphy.formats.text import PIECE_CHARACTERS, UNKNOWN_FORMAT, pieces
 from neurocourse.actigraphy.recording import Floats, Recording, ScoredSleep, check_size, cut_short
 from neurocourse.errors import InputError
 from neurocourse.tabular.times import DateOrder, parse_times
@@ -145,11 +145,16 @@ def _apply_channel(counts: Floats, epoch: int, item: Element) -> tuple[Floats, i
     first = int(offset) // max(epoch, 1)
     size = text.count(",") + 1 if text else 0
     check_size(first + size, epoch)
-    cells = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text]), ",").values[:size])
-    values = read_counts(pc.if_else(pc.equal(cells, ""), None, cells), np.arange(size) + first + 1, "epoch")
     if first + size > len(counts):
         counts = np.concatenate([counts, np.full(first + size - len(counts), np.nan)])
-    counts[first : first + size] = values
+    begin = 0
+    while size and begin <= len(text):
+        end = text.find(",", begin + PIECE_CHARACTERS // 8)
+        end = len(text) if end < 0 else end
+        cells = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text[begin:end]]), ",").values)
+        epochs = np.arange(first, first + len(cells))
+        counts[epochs] = read_counts(pc.if_else(pc.equal(cells, ""), None, cells), epochs + 1, "epoch")
+        begin, first = end + 1, first + len(cells)
     return counts, epoch
 
 

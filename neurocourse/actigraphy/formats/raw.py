@@ -21,8 +21,10 @@ from neurocourse.errors import InputError
 EPOCH_SECONDS = 5
 PIECE_BYTES = 2**22
 _CWA_BLOCK = 512
+_LONGEST_HEADER = 2**14
 _PAGE = b"Recorded Data"
 _PAGE_COUNT = re.compile(rb"Number of Pages:(\d{1,9})")
+_SKIPPED = "Some blocks of samples are damaged. Their epochs count as missing."
 _DAMAGED = "The raw file is damaged. Download it from the device again."
 
 
@@ -41,12 +43,12 @@ def read_geneactiv(path: Path) -> Recording:
 
 
 def _geneactiv_pieces(file: BinaryIO, warnings: list[str]) -> Iterator[bytes]:
-    header, mark, rest = file.read(2**16).partition(_PAGE)
+    header, mark, rest = file.read(_LONGEST_HEADER).partition(_PAGE)
     rest, pages = mark + rest, 0
     while rest:
         more = file.read(PIECE_BYTES)
         piece = rest + more
-        cut = piece.rfind(_PAGE) if more else len(piece)
+        cut = piece.rfind(_PAGE) if len(more) == PIECE_BYTES else len(piece)
         if cut <= 0:
             raise InputError(_DAMAGED)
         piece, rest = piece[:cut], piece[cut:]
@@ -68,8 +70,8 @@ def _reduce(name: str, pieces: Iterator[bytes], warnings: list[str]) -> Recordin
         for piece in pieces:
             Path(scratch.name).write_bytes(piece)
             times, samples, damaged = _decode(scratch.name)
-            if damaged and not warnings:
-                warnings.append("Some blocks of samples are damaged. Their epochs count as missing.")
+            if damaged and _SKIPPED not in warnings:
+                warnings.append(_SKIPPED)
             if len(times) < 2:
                 continue
             if first_ns is None:

@@ -1,8 +1,8 @@
 """Exports with named columns and a row an epoch: Actiware, MotionWare, Condor, ActiLife, plain tables."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TextIO
 
@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 
 from neurocourse.actigraphy.clock import Clock
 from neurocourse.actigraphy.formats import actiware
+from neurocourse.actigraphy.formats.stamps import Stamps
 from neurocourse.actigraphy.formats.text import UNKNOWN_FORMAT, cells, label, lines, table_pieces
-from neurocourse.actigraphy.formats.timeline import Timeline, date_order, timeline, without_clock_changes
+from neurocourse.actigraphy.formats.timeline import timeline
 from neurocourse.actigraphy.recording import Floats, Integers, Recording, Scale, check_size, cut_short
 from neurocourse.errors import InputError
 from neurocourse.tabular.numbers import parse_numbers
-from neurocourse.tabular.times import DateOrder, join_date_and_clock, parse_times
+from neurocourse.tabular.times import DateOrder, join_date_and_clock
 
 # Names as `label` leaves them, the best first.
 _COLUMNS = {
@@ -43,11 +44,7 @@ class Options:
     date_order: DateOrder | None = None
 
 
-@dataclass(frozen=True)
-class Columns:
-    rows: Integers
-    numbers: dict[str, Floats]
-    stamps: pa.ChunkedArray
+Pieces = Iterable[tuple[Integers, dict[str, pa.StringArray]]]
 
 
 def find_columns(header: str) -> dict[str, int]:
@@ -84,19 +81,19 @@ def read_named_table(stream: TextIO, head: list[str], options: Options) -> Recor
             )
         raise InputError(UNKNOWN_FORMAT)
     first = "".join(f"{line}\n" for line in unread)
-    columns = read_columns(table_pieces(stream, header, places, header_row=len(preamble) + 1, first=first))
+    pieces = table_pieces(stream, header, places, header_row=len(preamble) + 1, first=first)
     name, scale = _identify(preamble, label(cells(header)[places["counts"]]), places)
-    likely: DateOrder | None = "dmy" if name in ("condor_txt", "motionware_csv") else None
-    if name == "actiware_csv":
-        other_dates = [cell for line in preamble for cell in cells(line) if _DATE.fullmatch(cell)]
-    else:
-        other_dates, likely = [], "dmy" if "." in (columns.stamps[0].as_py() or "")[:3] else likely
-    order = options.date_order or date_order(columns.stamps, likely, other_dates)
-    times = place_rows(columns, order, options.clock, zoned=scale != "actigraph")
-    recording = assemble(name, scale, columns, times)
-    if "status" in places or name == "actiware_csv":
-        status = times.spread(columns.numbers["status"]) if "status" in places else None
-        return actiware.with_scoring(recording, [cells(line) for line in preamble], status, order)
+    above = [cells(line) for line in preamble] if name == "actiware_csv" else []
+    stamps = Stamps(
+        options.clock,
+        options.date_order,
+        zoned=scale != "actigraph",
+        likely_order="dmy" if name in ("condor_txt", "motionware_csv") else None,
+        other_dates=[cell for row in above for cell in row if _DATE.fullmatch(cell)],
+    )
+    recording, status = read_timed_rows(name, scale, pieces, stamps)
+    if above or status is not None:
+        return actiware.with_scoring(recording, above, status, stamps.order)
     return recording
 
 
@@ -114,17 +111,17 @@ def _identify(preamble: list[str], counts: str, places: dict[str, int]) -> tuple
     return "plain_csv", "other"
 
 
-def read_columns(pieces: Iterable[tuple[Integers, dict[str, pa.StringArray]]]) -> Columns:
+def read_columns(pieces: Pieces, stamps: Stamps) -> tuple[Integers, dict[str, Floats]]:
+    """The row numbers, and each role's column as numbers. The times go to `stamps`."""
     all_rows: list[Integers] = []
     numbers: dict[str, list[Floats]] = {}
-    stamps = []
     people: set[str] = set()
     for rows, texts in pieces:
-        all_rows.append(rows)
+        all_rows.append(rows.astype(np.int32))
         check_size(sum(map(len, all_rows)))
         if "time" in texts:
             clocks, dates = texts.pop("time"), texts.pop("date", None)
-            stamps.append(clocks if dates is None else join_date_and_clock(dates, clocks))
+            stamps.add(clocks if dates is None else join_date_and_clock(dates, clocks), rows)
         if "person" in texts:
             people.update(texts.pop("person").drop_null().unique().to_pylist())
             if len(people) > 1:
@@ -135,7 +132,7 @@ def read_columns(pieces: Iterable[tuple[Integers, dict[str, pa.StringArray]]]) -
     if not sum(map(len, all_rows)):
         raise cut_short("before its first epoch")
     joined = {role: np.concatenate(numbers.pop(role)) for role in list(numbers)}
-    return Columns(np.concatenate(all_rows), joined, pa.chunked_array(stamps, pa.string()))
+    return np.concatenate(all_rows), joined
 
 
 def read_counts(text: pa.StringArray, rows: Integers, unit: str = "row") -> Floats:
@@ -161,54 +158,24 @@ def _codes(role: str, text: pa.StringArray) -> Floats:
     return np.asarray(values.astype(np.float16)[encoded.indices.to_numpy()])
 
 
-def place_rows(columns: Columns, order: DateOrder, clock: Clock, *, zoned: bool) -> Timeline:
-    """`zoned` says whether an offset or a Z after a time is to be believed."""
-    seconds, offset = np.empty(len(columns.rows)), None
-    for at, chunk in _chunks(columns.stamps):
-        times = parse_times(chunk, order)
-        unread = np.isnat(times.clock)
-        if at == 0 and zoned and not np.isnan(times.offset[0]):
-            # Z gives the instant, but not the local clock.
-            instant = times.clock[0].astype(np.int64) / 1e6
-            offset = clock.offset_at(instant) if times.utc[0] and not unread[0] else int(times.offset[0])
-        if unread.any():
-            raise InputError(
-                f"The time in row {columns.rows[at + unread.argmax()]:,} cannot be read. "
-                "Write the date and the time, like 2026-03-01 08:30:00."
-            )
-        seconds[at : at + len(chunk)] = times.clock.view(np.int64) / 1e6
-        unlike = np.isnan(times.offset) != (offset is None)
-        if zoned and unlike.any():
-            raise InputError(
-                f"Some times carry an offset and others do not, as in row "
-                f"{columns.rows[at + unlike.argmax()]:,}. Write them all one way."
-            )
-        if offset is not None:
-            seconds[at : at + len(chunk)] -= (times.offset - offset) * 60
-    if offset is None:
-        seconds = without_clock_changes(seconds, clock)
-    return replace(timeline(seconds, columns.numbers["counts"], columns.rows), offset=offset)
-
-
-def _chunks(stamps: pa.ChunkedArray) -> Iterator[tuple[int, pa.StringArray]]:
-    at = 0
-    for chunk in filter(len, stamps.chunks):
-        yield at, chunk
-        at += len(chunk)
-
-
-def assemble(name: str, scale: Scale, columns: Columns, times: Timeline) -> Recording:
-    numbers = columns.numbers
-    awake = numbers.get("awake", numbers.get("letter"))
-    return Recording(
+def read_timed_rows(
+    name: str, scale: Scale, pieces: Pieces, stamps: Stamps
+) -> tuple[Recording, Floats | None]:
+    """The recording, and Actiware's interval status if the table has it."""
+    rows, numbers = read_columns(pieces, stamps)
+    times = timeline(stamps.seconds(), numbers["counts"], rows)
+    columns = {role: times.spread(values) for role, values in numbers.items()}
+    awake = columns.get("awake", columns.get("letter"))
+    recording = Recording(
         format=name,
         scale=scale,
         start=times.start,
         epoch_seconds=times.epoch_seconds,
-        counts=times.spread(numbers["counts"]),
+        counts=columns["counts"],
         skipped_epochs=times.skipped_epochs,
-        offset=times.offset,
-        buttons=times.spread(numbers["button"]) > 0 if "button" in numbers else None,
-        off_wrist=times.spread(numbers["off_wrist"]) > 0 if "off_wrist" in numbers else None,
-        vendor_asleep=None if awake is None else times.spread(1 - awake),
+        offset=stamps.offset,
+        buttons=columns["button"] > 0 if "button" in columns else None,
+        off_wrist=columns["off_wrist"] > 0 if "off_wrist" in columns else None,
+        vendor_asleep=None if awake is None else 1 - awake,
     )
+    return recording, columns.get("status")

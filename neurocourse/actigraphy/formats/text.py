@@ -26,7 +26,7 @@ UNKNOWN_FORMAT = (
 )
 LONGEST_LINE = 2**16
 _HEAD_BYTES = 2**14
-_PIECE_CHARACTERS = 2**22
+PIECE_CHARACTERS = 2**21
 _LARGEST_WORKBOOK_BYTES = 2**26
 _NOT_PLAIN = re.compile(r"[^a-z0-9]")
 
@@ -72,7 +72,7 @@ def lines(stream: TextIO) -> Iterator[str]:
 
 def pieces(stream: TextIO, first: str = "") -> Iterator[str]:
     """`first` and the rest of the stream, cut at line ends."""
-    while text := first + stream.read(_PIECE_CHARACTERS) + stream.readline(LONGEST_LINE):
+    while text := first + stream.read(PIECE_CHARACTERS) + stream.readline(LONGEST_LINE):
         first = ""
         yield text
 
