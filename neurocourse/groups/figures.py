@@ -141,7 +141,7 @@ def _interval_rows(
             showlegend=False,
             **at,
         )
-    figure.update_yaxes(type="category", autorange="reversed", showgrid=False, **at)
+    figure.update_yaxes(type="category", range=[len(rows) - 0.4, -0.6], showgrid=False, **at)
 
 
 def survival_summary_figure(
