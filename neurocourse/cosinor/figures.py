@@ -96,7 +96,7 @@ def person_panels(
         "y": 1 + 30 / (height - 150),
         "yanchor": "bottom",
     }
-    return figure.update_layout(height=height, legend=legend, margin_t=100)
+    return figure.update_layout(height=height, legend=legend, margin_t=115, title_y=1 - 25 / height)
 
 
 def label_panels(figure: go.Figure, title: str, shown: int, people: int, x: str, y: str) -> go.Figure:

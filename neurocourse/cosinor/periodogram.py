@@ -5,7 +5,7 @@ import pandas as pd
 
 from neurocourse.compiled import compiled
 from neurocourse.cosinor.fit import LEAST_SPREAD
-from neurocourse.waking.clock import Floats, Integers
+from neurocourse.waking.clock import Floats, Integers, quantiles
 
 WEEK_H = 168
 SHORTEST_H = 8
@@ -20,11 +20,14 @@ _FEWEST_RATINGS = 8
 def periodogram(hours: Floats, values: Floats, starts: Integers) -> tuple[pd.DataFrame, Floats]:
     """The mean over series at each period, and each series' best period.
 
-    Hours run on from day to day. A series is tried only at periods that it spans, and not at those
-    where its times bunch at one or two phases.
+    Hours run on from day to day. A series is tried from twice its usual gap, below which periods
+    mimic one another, up to its span, and not where its times bunch at one or two phases.
     """
     n, spans = np.diff(starts), hours[starts[1:] - 1] - hours[starts[:-1]]
     spans = np.where((spans >= _SHORTEST_SPAN_H) & (n >= _FEWEST_RATINGS), spans, 0.0)
+    owner = np.repeat(np.arange(len(n)), n)
+    within = owner[1:] == owner[:-1]
+    shortest = 2 * quantiles(owner[1:][within], np.diff(hours)[within], len(n), 0.5)
     # Whole weeks put 8, 12, 24 and 168 hours exactly on the grid.
     weeks = np.clip(np.ceil(_OVERSAMPLING * np.median(spans) / WEEK_H), _FEWEST_WEEKS, _MOST_WEEKS)
     cycle = WEEK_H * weeks
@@ -32,7 +35,7 @@ def periodogram(hours: Floats, values: Floats, starts: Integers) -> tuple[pd.Dat
 
     sums, best = np.zeros((4, len(periods))), np.full(len(n), np.nan)
     arrays = np.array(hours), np.array(values), np.array(starts)
-    _scan(*arrays, spans, periods, 1 / cycle, LEAST_SPREAD[0], sums, best)
+    _scan(*arrays, shortest, spans, periods, 1 / cycle, LEAST_SPREAD[0], sums, best)
     people, total, squares, chance = sums[:, sums[0] > 0]
     mean = total / people
     variance = np.maximum(squares - people * mean**2, 0) / np.where(people > 1, people - 1, np.nan)
@@ -51,6 +54,7 @@ def _scan(
     hours: Floats,
     values: Floats,
     starts: Integers,
+    shortest: Floats,
     spans: Floats,
     periods: Floats,
     step: float,
@@ -83,7 +87,9 @@ def _scan(
                 sin[i] = up * turn_cos[i] + across * turn_sin[i]
             cc, ss, cs = cc - c * c / n, n - cc - s * s / n, cs - c * s / n
             floor = n * least_spread
-            if periods[k] > spans[series] or cc <= floor or (cc - floor) * (ss - floor) <= cs * cs:
+            if not shortest[series] <= periods[k] <= spans[series]:
+                continue
+            if cc <= floor or (cc - floor) * (ss - floor) <= cs * cs:
                 continue
             r2 = (ss * yc * yc - 2 * cs * yc * ys + cc * ys * ys) / (cc * ss - cs * cs) / total
             sums[0, k] += 1

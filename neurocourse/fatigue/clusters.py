@@ -26,7 +26,7 @@ _MOST_TYPICAL_CURVES = 12
 _FOLDS = 5
 
 PERSON_COLUMNS = ("dtw_cluster", "kmeans_cluster", "crossed_cluster", "tree_cluster", "dendrogram_leaf")
-_TABLES = {
+_TABLES: dict[str, dict[str, object]] = {
     "typical_curves": {"cluster": "int64", "people": "int64", "hour": float, "fatigue": float},
     "dendrogram": dict.fromkeys(["left", "left_height", "right", "right_height", "height"], float)
     | {"cluster": "int64"},
@@ -81,15 +81,15 @@ def cluster_people(people: pd.DataFrame, params: PhenotypeParams, progress: Prog
     features, names = np.column_stack([level, direction]), ["level", params.direction]
     tree = _tree(features, crossed, params.seed)
     described = tree.predict(features)
-    held_out, baseline = _held_out(features, crossed, params.seed)
+
     summary = Clustering(
         dtw_clusters=dtw.max(),
         kmeans_k=kmeans.max(),
         crossed_clusters=crossed.max(),
         agreement_with_phenotypes=metrics.adjusted_rand_score(pd.factorize(people["phenotype"])[0], crossed),
         tree_accuracy=np.mean(described == crossed),
-        tree_held_out_accuracy=held_out,
-        tree_baseline=baseline,
+        tree_held_out_accuracy=_held_out_accuracy(features, crossed, params.seed),
+        tree_baseline=np.bincount(crossed).max() / len(crossed),
     )
     found = {"dendrogram": dendrogram, "kmeans": indices, "tree": _tree_table(tree, names)}
     found["typical_curves"] = _typical_curves(curves, hours, dtw)
@@ -132,12 +132,12 @@ def _tree(features: Floats, cluster: Integers, seed: int) -> DecisionTreeClassif
         )
 
 
-def _held_out(features: Floats, cluster: Integers, seed: int) -> tuple[float, float]:
-    right, baseline = 0, 0
+def _held_out_accuracy(features: Floats, cluster: Integers, seed: int) -> float:
+    right = 0
     for train, test in KFold(_FOLDS, shuffle=True, random_state=seed).split(features):
         right += np.sum(_tree(features[train], cluster[train], seed).predict(features[test]) == cluster[test])
-        baseline += np.sum(cluster[test] == np.bincount(cluster[train]).argmax())
-    return right / len(cluster), baseline / len(cluster)
+
+    return right / len(cluster)
 
 
 def _tree_table(tree: DecisionTreeClassifier, names: list[str]) -> pd.DataFrame:

@@ -32,7 +32,11 @@ def depression_by_phenotype(people: pd.DataFrame, seed: int) -> tuple[pd.DataFra
     ratio = low = high = p_value = np.nan
     if contrast.sum(axis=0).all() and contrast.sum(axis=1).all():
         odds = stats.contingency.odds_ratio(contrast)
-        ratio, (low, high), p_value = odds.statistic, odds.confidence_interval(), exact_test(contrast, seed)
+        ratio, (low, high), p_value = (
+            odds.statistic,
+            odds.confidence_interval(),
+            stats.fisher_exact(contrast).pvalue,
+        )
     found = {"odds_ratio": ratio, "low": low, "high": high, "p_value": p_value}
     paper = {f"upper_middle_{name}": value if np.isfinite(value) else None for name, value in found.items()}
     return table, Depression(

@@ -31,7 +31,10 @@ def dtw_distances(curves: Floats, *, absolute: bool = False, progress: Progress 
 
 @compiled(fastmath={"nnan", "ninf", "nsz", "contract"})
 def _align(by_point: Floats, row: int, absolute: bool, costs: Floats) -> None:
-    """Fill `costs` for consecutive pairs, starting with (row, row + 1)."""
+    """Fill `costs` for consecutive pairs, starting with (row, row + 1).
+
+    Indices are unsigned so that numba adds no test for negative ones, which would stop vectorisation.
+    """
     points, count = by_point.shape
     left, right = np.zeros(points * _LANES), np.zeros(points * _LANES)
     above, below = np.empty((points + 1) * _LANES), np.empty((points + 1) * _LANES)
@@ -41,10 +44,10 @@ def _align(by_point: Floats, row: int, absolute: bool, costs: Floats) -> None:
         while filled < used:
             run = min(used - filled, count - column)
             for point in range(points):
-                value, source, at = by_point[point, row], by_point[point], point * _LANES + filled
+                value, source, free = by_point[point, row], by_point[point], point * _LANES + filled
                 for lane in range(run):
-                    left[np.uint64(at + lane)] = value
-                    right[np.uint64(at + lane)] = source[np.uint64(column + lane)]
+                    left[np.uint64(free + lane)] = value
+                    right[np.uint64(free + lane)] = source[np.uint64(column + lane)]
             filled, column = filled + run, column + run
             if column == count:
                 row, column = row + 1, row + 2

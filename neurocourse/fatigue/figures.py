@@ -82,7 +82,7 @@ def people(job: Stored) -> go.Figure:
 
     figure = person_panels(chosen, job.table("ratings"), look, 24)
     title, total = (
-        "Ratings, curves and phenotypes, with their stability",
+        "Phenotype and its stability",
         1 if job.participant else len(everyone),
     )
     return label_panels(figure, title, len(chosen), total, SINCE_WAKING, _FATIGUE)

@@ -37,9 +37,9 @@ def dtw_clusters(
 
     heights = merges[:, 2]
     if params.cut_height is None:
-        count = min(params.clusters, 1 + np.count_nonzero(heights > 0))
+        count = min(params.clusters, 1 + int(np.sum(heights > 0)))
     else:
-        count = 1 + np.count_nonzero(heights > params.cut_height)
+        count = 1 + int(np.sum(heights > params.cut_height))
     cluster = by_rising_mean(_branches(merges, count)[nearest], curves.mean(axis=1))
     nodes = _branches(merges, min(MOST_LEAVES, len(sample)))[nearest]
     leaf, table = _dendrogram(merges, nodes, cluster)
@@ -62,8 +62,12 @@ def barycentre(curves: Floats) -> Floats:
 
         spread = (np.arange(min(len(curves), _MOST_AVERAGED)) + 0.5) / min(len(curves), _MOST_AVERAGED)
         members = np.argsort(curves.mean(axis=1), kind="stable")[(spread * len(curves)).astype(np.int64)]
-        average: Floats = dtw_barycenter_averaging(curves[members], max_iter=_BARYCENTRE_ROUNDS).ravel()
-    return average
+        # Free warping piles every member's peak onto one point, and draws a spike that no one has.
+        band = {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": max(1, curves.shape[1] // 16)}
+        average: Floats = dtw_barycenter_averaging(
+            curves[members], max_iter=_BARYCENTRE_ROUNDS, metric_params=band
+        )
+    return average.ravel()
 
 
 def _branches(merges: Floats, count: int) -> Integers:

@@ -90,7 +90,7 @@ def _level_weights(params: PhenotypeParams) -> Floats:
     if params.level == "mesor":
         return np.array([1.0, 0, 0])
     angle = params.waking_hours * np.pi / 12
-    return np.array([angle, np.sin(angle), 1 - np.cos(angle)]) / float(angle)
+    return np.array([1, np.sin(angle) / angle, (1 - np.cos(angle)) / angle])
 
 
 def _trend(sin: Floats, slope: Floats, params: PhenotypeParams) -> Floats:

@@ -106,7 +106,7 @@ class Clustering(Part):
     tree_held_out_accuracy: float
     """The same for people whom the tree was not fitted on. The clusters still come from everyone."""
     tree_baseline: float
-    """The held-out accuracy of always naming the largest cluster."""
+    """The accuracy of always naming the largest cluster."""
 
 
 class Depression(Part):
