@@ -1,0 +1,1 @@
+"""Whether two cohorts have the same distribution of a measure."""

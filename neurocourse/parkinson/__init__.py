@@ -1,0 +1,1 @@
+"""Short-term dynamics of a repeated measure: trends, fluctuations and abrupt changes."""

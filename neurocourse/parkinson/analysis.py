@@ -1,0 +1,228 @@
+"""`pd-dynamics`: each person's trend and events, and the cohort's fluctuation over the years."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from neurocourse.errors import InputError
+from neurocourse.groups.tables import floats, typed_table
+from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progress
+from neurocourse.parkinson.events import beyond, find_events, grade
+from neurocourse.parkinson.glm import GammaFit, fit_gamma
+from neurocourse.parkinson.scale import IMPORTANT_DIFFERENCES
+from neurocourse.parkinson.schema import (
+    ABRUPT,
+    ORIGINS,
+    UNSTABLE,
+    DynamicsParams,
+    DynamicsResult,
+    Estimate,
+    FluctuationModel,
+    ImportantDifference,
+    Origin,
+)
+from neurocourse.parkinson.trend import cross_validate, fit_trend
+from neurocourse.series.schema import YEAR_DAYS, source_of
+from neurocourse.series.select import Series, by_person
+
+Floats = NDArray[np.float64]
+_FEW_PEOPLE = 10
+_PEOPLE = {
+    "participant": "str",
+    **dict.fromkeys(("reports", "knots", "abrupt_changes", "unstable_spells"), "int64"),
+    **floats("years_at_first", "years_at_last", "mean_gap_days", "penalty", "objective", "slope_per_year"),
+    **floats("fluctuation", "fitted_fluctuation", "share_important"),
+}
+_EVENTS = {"participant": "str", "kind": "str", "start": "int64", "end": "int64"} | {
+    **floats("start_years", "end_years", "size"),
+    "grade": "str",
+}
+
+
+def analyse(
+    series: Series, participants: pd.DataFrame, params: DynamicsParams, progress: Progress = ignore_progress
+) -> Outcome[DynamicsResult]:
+    daily = series.rows.assign(day=series.local_days).groupby(["participant", "day"])["value"]
+    reports, since, excluded = _eligible(
+        daily.agg(value="mean", weight="size").reset_index(), participants, params
+    )
+    important = _important_difference(series, reports["value"], params)
+    reports, people, events = _fit_people(reports, important, params, progress)
+
+    measured = reports[reports["fluctuation"].notna()]
+    # A gamma variable is positive. The floor is 0.01, or less for a measure whose values are small.
+    floor = max(0.01 * min(1, reports["value"].std()), 1e-12)
+    sizes, person = (
+        np.maximum(measured["fluctuation"].to_numpy(), floor),
+        pd.factorize(measured["participant"])[0],
+    )
+    fit = fit_gamma(_design(measured["years"].to_numpy()), sizes, person, params.link)
+    ones = np.ones((len(sizes), 1))
+    mean, low, high = (each[0] for each in fit_gamma(ones, sizes, person).predict(ones[:1]))
+    curve = _curve(fit, reports["years"])
+    result = DynamicsResult(
+        finding=_finding(series, since, curve, fit, people),
+        series=series.label,
+        unit=series.unit,
+        since=since,
+        people=len(people),
+        reports=len(reports),
+        mean_fluctuation=Estimate(value=mean, low=low, high=high),
+        glm=FluctuationModel(
+            link=params.link,
+            intercept=fit.coefficient(0),
+            slope=fit.coefficient(1),
+            p=fit.p(1),
+            dispersion=fit.dispersion,
+        ),
+        important_difference=important,
+        people_with_abrupt_changes=(people["abrupt_changes"] > 0).sum(),
+        people_with_unstable_spells=(people["unstable_spells"] > 0).sum(),
+    )
+    reports.insert(1, "date", _dates(reports.pop("day")))
+    tables = {
+        "participants": people,
+        "fluctuation": curve,
+        "events": events.assign(start=_dates(events["start"]), end=_dates(events["end"])),
+        "reports": reports,
+        "excluded": excluded_table(excluded.items()),
+    }
+    warnings = series.warnings + _warnings(since, len(people), params)
+    return Outcome(result, tables, ["fluctuation", "trends", "courses"], warnings)
+
+
+def _eligible(
+    reports: pd.DataFrame, participants: pd.DataFrame, params: DynamicsParams
+) -> tuple[pd.DataFrame, Origin, dict[str, str]]:
+    """The reports that can be used, with their `years`; what those count from; and who is left out."""
+    details = participants.set_index("participant")
+    spans = reports.groupby("participant")["day"].agg(["min", "max", "size"]).reindex(details.index)
+    reasons = pd.Series(None, details.index, dtype="str")
+    too_sparse = (spans["max"] - spans["min"]) / (spans["size"] - 1) > params.max_mean_gap_days
+    reasons[too_sparse] = f"reports more than {params.max_mean_gap_days:g} days apart on average"
+    reasons[~(spans["size"] >= params.min_reports)] = f"fewer than {params.min_reports} days with a report"
+
+    def days_of(column: str) -> pd.Series:
+        dates = pd.to_datetime(details.get(column, pd.Series(pd.NaT, details.index)))
+        return (dates - pd.Timestamp(0)).dt.days
+
+    since = params.since or (
+        "diagnosis" if days_of("diagnosis_date")[reasons.isna()].notna().any() else "first-report"
+    )
+    origin = spans["min"] if since == "first-report" else days_of(f"{since}_date")
+    reasons[reasons.isna() & origin.isna()] = f"no {since}_date"
+    if reasons.notna().all():
+        counts = "; ".join(
+            f"{reason} ({count})" for reason, count in reasons.value_counts().sort_index().items()
+        )
+        raise InputError(
+            f"Nobody can be analysed: {counts}. See `min_reports`, `max_mean_gap_days` and `since`."
+        )
+    reports = reports[reports["participant"].isin(reasons.index[reasons.isna()])].reset_index(drop=True)
+    reports.insert(2, "years", (reports["day"] - reports["participant"].map(origin)) / YEAR_DAYS)
+    return reports, since, reasons.dropna().to_dict()
+
+
+def _important_difference(series: Series, values: pd.Series, params: DynamicsParams) -> ImportantDifference:
+    if given := params.important_difference:
+        return ImportantDifference(rise=given, fall=given, source="the parameter important_difference")
+    half_sd = max(values.std() / 2, 1e-9)
+    return IMPORTANT_DIFFERENCES.get(
+        (series.variant.get("scale", ""), source_of(series.name)[1]),
+        ImportantDifference(rise=half_sd, fall=half_sd, source="half the standard deviation of the reports"),
+    )
+
+
+def _fit_people(
+    reports: pd.DataFrame, important: ImportantDifference, params: DynamicsParams, progress: Progress
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The tables `reports`, `participants` and `events`, with days for dates."""
+    days, years, values, weights = (
+        reports[name].to_numpy(float) for name in ("day", "years", "value", "weight")
+    )
+    trend, held_out, used = np.empty((3, len(reports)))
+    knots = np.zeros(len(reports), dtype=bool)
+    people: list[tuple[Any, ...]] = []
+    events: list[tuple[Any, ...]] = []
+    for code, own in by_person(reports):
+        t, y, age = days[own], values[own], years[own]
+        penalty, held_out[own] = cross_validate(t, y, weights[own], params.penalty)
+        fit = fit_trend(t, y, penalty, weights[own])
+        trend[own], knots[own] = fit.values, fit.knots
+        used[own] = held_out[own] if params.residuals == "held-out" else y - fit.values
+        found = find_events(t, y, used[own], important, params.noise_multiple)
+        events += [
+            (code, kind, t[first], t[last], age[first], age[last], size, grade(size, important))
+            for kind, first, last, size in found
+        ]
+        kinds, known = [event.kind for event in found], used[own][~np.isnan(used[own])]
+        people.append(
+            (
+                *(code, len(t), fit.knots.sum(), kinds.count(ABRUPT), kinds.count(UNSTABLE)),
+                *(age[0], age[-1], (t[-1] - t[0]) / (len(t) - 1), penalty, fit.objective),
+                (fit.values[-1] - fit.values[0]) / (age[-1] - age[0]),
+                *(np.abs(known).mean(), np.abs(y - fit.values).mean(), beyond(known, important).mean()),
+            )
+        )
+        progress(own.stop / len(reports))
+    reports = reports.assign(
+        trend=trend,
+        knot=knots,
+        fitted_residual=values - trend,
+        held_out_residual=held_out,
+        fluctuation=np.abs(used),
+        important_residual=beyond(used, important),
+    )
+    reports["important_trend_change"] = beyond(
+        reports.groupby("participant")["trend"].diff().to_numpy(), important
+    )
+    return reports, typed_table(people, _PEOPLE), typed_table(events, _EVENTS)
+
+
+def _design(years: Floats) -> Floats:
+    return np.column_stack([np.ones(len(years)), years])
+
+
+def _curve(fit: GammaFit, observed: pd.Series) -> pd.DataFrame:
+    """From year 0, or the first report if that is earlier, to the last report."""
+    first, last = min(0, observed.min()), max(0, observed.max())
+    step = 0.25 if last - first > 4 else 2.0 ** math.floor(math.log2((last - first) / 16))
+    end = math.ceil(last) if last - first > 4 else last
+    years = step * np.arange(math.floor(first / step), math.ceil(end / step) + 1)
+    mean, low, high = fit.predict(_design(years))
+    outside = (years <= observed.min() - step) | (years >= observed.max() + step)
+    return pd.DataFrame({"years": years, "mean": mean, "low": low, "high": high, "extrapolated": outside})
+
+
+def _dates(days: pd.Series) -> pd.Series:
+    dates = pa.array(days.to_numpy(np.int32)).cast(pa.date32())
+    return pd.Series(dates, days.index, dtype=pd.ArrowDtype(pa.date32()))
+
+
+def _finding(series: Series, since: Origin, curve: pd.DataFrame, fit: GammaFit, people: pd.DataFrame) -> str:
+    within = curve[~curve["extrapolated"] & (curve["years"] >= min(0, curve["years"].max() - 1))]
+    first, last = within.iloc[0], within.iloc[-1]
+    unit = f" {series.unit}".rstrip()
+    change = "no clear change" if fit.p(1) >= 0.05 else "a rise" if last["mean"] > first["mean"] else "a fall"
+    flagged = ((people["abrupt_changes"] + people["unstable_spells"]) > 0).sum()
+    return (
+        f"{series.label} fluctuates around its trend by {first['mean']:.3g}{unit} at {first['years']:.3g} years "
+        f"from {ORIGINS[since]} and by {last['mean']:.3g} at {last['years']:.3g} years ({change}); "
+        f"{flagged} of {len(people)} people had an abrupt change or an unstable spell."
+    )
+
+
+def _warnings(since: Origin, people: int, params: DynamicsParams) -> list[str]:
+    doubts = {
+        "Nobody has a diagnosis_date, so years count from each person's first report.": since
+        == "first-report"
+        and params.since is None,
+        "With one person, the intervals treat reports as independent and say nothing of other people.": people
+        == 1,
+        f"With fewer than {_FEW_PEOPLE} people, the intervals are rough.": 1 < people < _FEW_PEOPLE,
+    }
+    return [message for message, applies in doubts.items() if applies]

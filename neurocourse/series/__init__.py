@@ -1,0 +1,1 @@
+"""One repeated measure, picked by name from records of any kind."""
