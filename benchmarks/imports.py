@@ -83,6 +83,20 @@ def time_copy(service, frame):
         return time.perf_counter() - began
 
 
+def compare_with_copy(service, rows, rounds=3):
+    frame = simulated_checkins(rows)
+    data = as_file(frame)
+    ours, copy = paired(
+        lambda: time_import(service, data, rows), lambda: time_copy(service, frame), rounds=rounds
+    )
+    verdict = "met" if ours <= TARGET * copy else "MISSED"
+    print(
+        f"importing {rows:,} rows into Postgres: {ours:.3g} s; COPY {copy:.3g} s; "
+        f"{ours / copy:.2f} times as long (at most {TARGET}, {verdict})",
+        flush=True,
+    )
+
+
 def time_posts_during_import(service, data):
     study = new_study(service)
     study.enrol("phone")
@@ -105,19 +119,9 @@ def main():
     with stack.postgres_server() as postgres, stack.running(postgres) as service:
         time_import(service, as_file(simulated_checkins(100)), 100)
         for rows in (100_000, 1_000_000):
-            frame = simulated_checkins(rows)
-            data = as_file(frame)
-            ours, copy = paired(
-                lambda: time_import(service, data, rows), lambda: time_copy(service, frame), rounds=3
-            )  # noqa: B023
-            verdict = "met" if ours <= TARGET * copy else "MISSED"
-            print(
-                f"importing {rows:,} rows into Postgres: {ours:.3g} s; COPY {copy:.3g} s; "
-                f"{ours / copy:.2f} times as long (at most {TARGET}, {verdict})",
-                flush=True,
-            )
+            compare_with_copy(service, rows)
     with stack.running() as service:
-        time_posts_during_import(service, data)
+        time_posts_during_import(service, as_file(simulated_checkins(1_000_000)))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,12 @@
 """An import's rows on their way in: written hidden, a batch at a time, and removed if it never ends."""
 
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import psycopg
 import pyarrow as pa
-import pyarrow.csv
 import sqlalchemy as sa
 
 from db import clock
-from db.bulk import INSTANT, among, insert_rows, read_arrow, read_rows
+from db.bulk import INSTANT, among, insert_rows, load_rows, read_arrow, read_rows
 from db.columns import Values
 from db.engine import Connection
 from db.imports import imports, published
@@ -102,50 +99,21 @@ def stored(
     return read_arrow(connection, query.where(list(table.primary_key)[1].between(*span)) if span else query)
 
 
-def prepared(is_for_postgres: bool, table: sa.Table, rows: pa.Table) -> Callable[[Connection], bool]:
-    """A write of the rows, with all that can be done before its transaction done.
-
-    It tells whether every key was free. A row whose key is taken is left out.
-    """
-    rows = as_plain(rows)
-    columns = ", ".join(f'"{name}"' for name in rows.column_names)
-    if not is_for_postgres:
-        values = list(zip(*(_as_list(column) for column in rows.columns), strict=True))
-        marks = ", ".join("?" * rows.num_columns)
-        insert = f'INSERT INTO "{table.name}" ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING'
-        return lambda connection: connection.exec_driver_sql(insert, values).rowcount == len(values)
-
-    text = io.BytesIO()
-    pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=False))
-
-    def copy(connection: Connection) -> bool:
-        statement = f'COPY "{table.name}" ({columns}) FROM STDIN (FORMAT csv)'
-        driver = connection.connection.driver_connection
-        assert isinstance(driver, psycopg.Connection)
-        try:
-            with driver.transaction(), driver.cursor().copy(statement.encode()) as stream:
-                stream.write(text.getvalue())
-        except psycopg.errors.UniqueViolation:
-            insert_rows(connection, table, rows.to_pylist(), "ON CONFLICT DO NOTHING")
-            return False
-        except psycopg.OperationalError as error:
-            raise sa.exc.OperationalError(statement, None, error) from None
-        return True
-
-    return copy
+def add_records(connection: Connection, table: sa.Table, rows: pa.Table) -> bool:
+    """Tells whether every key was free. A row whose key a post has taken meanwhile is left out."""
+    try:
+        with connection.begin_nested():
+            load_rows(connection, table, rows)
+    except sa.exc.IntegrityError:
+        insert_rows(connection, table, rows.to_pylist(), "ON CONFLICT DO NOTHING")
+        return False
+    return True
 
 
 def as_plain(rows: pa.Table) -> pa.Table:
     """Instants in microseconds and dates in days."""
     plain = {INSTANT: pa.int64(), pa.date32(): pa.int32()}
     return rows.cast(pa.schema([field.with_type(plain.get(field.type, field.type)) for field in rows.schema]))
-
-
-def _as_list(column: pa.ChunkedArray) -> list[object]:
-    """numpy builds the objects many times faster. Its NaN for a missing number is NULL to SQLite."""
-    exact = column.null_count == 0 or not pa.types.is_integer(column.type)
-    values: list[object] = column.to_numpy().tolist() if exact else column.to_pylist()
-    return values
 
 
 def delete_records(

@@ -55,13 +55,12 @@ class Stage:
         dialect = self.task.runtime.database.engine.dialect.name
         with self.task.runtime.reading() as connection:
             rows = rows.append_column("received_at", pa.repeat(clock.now(connection), len(rows)))
-        rows = rows.append_column("import_id", pa.repeat(self.import_id, len(rows)))
+        rows = staging.as_plain(rows).append_column("import_id", pa.repeat(self.import_id, len(rows)))
         done, size, all_free = 0, _FIRST_BATCH, True
         while done < len(rows):
-            write = staging.prepared(dialect == "postgresql", kind.table, rows.slice(done, size))
             with self.task.writing() as connection:
                 began = time.perf_counter()
-                all_free &= write(connection)
+                all_free &= staging.add_records(connection, kind.table, rows.slice(done, size))
                 took = time.perf_counter() - began
             done += size
             size = max(_FIRST_BATCH // 4, min(2 * size, int(size * _SECONDS_A_BATCH[dialect] / took)))

@@ -5,16 +5,19 @@ from collections import defaultdict
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from neurocourse.records.base import CODE_PATTERN
 from neurocourse.tabular.draft import Draft
 from neurocourse.tabular.numbers import MISSING
 
 _CODE = re.compile(CODE_PATTERN)
+_SUMS = ("total", "totals", "sum", "mean", "average", "median")
+_DIGIT_FIRST = re.compile(r"[-+.]?\d")
 _NUMBER = re.compile(r"0*(\d+?)(?:\.0+)?")
 
 
-def usable_code(text: str) -> str | None:
+def _usable_code(text: str) -> str | None:
     return text if _CODE.fullmatch(text) and text.lower() not in MISSING else None
 
 
@@ -26,9 +29,27 @@ def _as_a_spreadsheet_leaves_it(code: str) -> str:
 def number_people(draft: Draft) -> None:
     """Fill `codes` and `person`."""
     encoded = draft.sources["participant"].cells.fill_null("").dictionary_encode()
-    usable = np.array([usable_code(text) is not None for text in encoded.dictionary.to_pylist()], dtype=bool)
+    usable = np.array([_usable_code(text) is not None for text in encoded.dictionary.to_pylist()], dtype=bool)
     draft.codes = pd.Index([*encoded.dictionary.filter(usable).to_pylist(), None], dtype="str")
     draft.person = np.where(usable, np.cumsum(usable) - 1, usable.sum())[encoded.indices.to_numpy()]
+
+
+def leave_out_furniture(draft: Draft) -> None:
+    """Rows that belong to the table's layout and not to a person."""
+    table, header = draft.table, draft.sources["participant"].column
+    nameless = draft.person == len(draft.codes) - 1
+    if header in draft.codes or nameless.any():  # Files that were joined end to end.
+        same = [
+            pc.equal(cells, name).fill_null(not name)
+            for name, cells in zip(table.names, table.columns, strict=True)
+        ]
+        draft.leave_out(np.all([np.asarray(each) for each in same], axis=0), "repeats the header")
+    if nameless[:1].any() and not any(_DIGIT_FIRST.match(cells[0].as_py() or "") for cells in table.columns):
+        draft.leave_out(np.arange(len(nameless)) == 0, "continues the header, as a row of units does")
+    sums = draft.codes.str.lower().isin(_SUMS) & ~draft.codes.isin(draft.study.people["participant"])
+    if sums.any():
+        dated = draft.given(draft.when) if draft.when else np.zeros(len(nameless), dtype=bool)
+        draft.leave_out(sums[draft.person] & ~dated, "sums up the other rows")
 
 
 def check_codes(draft: Draft) -> None:

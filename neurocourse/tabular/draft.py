@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from neurocourse.records.base import Record
 from neurocourse.tabular.fields import FieldSpec, field_specs
 from neurocourse.tabular.findings import Findings
-from neurocourse.tabular.numbers import without_missing
+from neurocourse.tabular.numbers import Decimal, marks_shown, without_missing
 from neurocourse.tabular.schema import ReadOptions
 from neurocourse.tabular.table import Table, filled, simplified
 from neurocourse.tabular.zones import Timeline
@@ -102,6 +102,15 @@ class Draft:
         if self.options.timezone:
             return Timeline.of(self.codes, None, self.options.timezone)
         return Timeline.of(self.codes, self.study.zones, self.study.timezone)
+
+    @cached_property
+    def decimal_marks(self) -> set[Decimal]:
+        """Those in the first rows of the columns that are read."""
+        sources = [source for target, source in self.sources.items() if target != "participant"]
+        sources += [source for _, _, source in self.measures or []]
+        shown = {mark for source in sources for mark in marks_shown(source.cells)}
+        # Semicolons come from places where 1.234 may well be over a thousand.
+        return shown or ({"point", "comma"} if self.table.separator == ";" else set())
 
     @cached_property
     def enrolled(self) -> pd.DataFrame:

@@ -16,6 +16,7 @@ class FieldSpec:
     type: str
     """As JSON Schema has it: date-time, date, number, integer or string."""
     required: bool
+    default: Any
     low: float
     high: float
     adapter: TypeAdapter[Any]
@@ -39,6 +40,7 @@ def field_specs(schema: type[Record]) -> dict[str, FieldSpec]:
             name=name,
             type=value.get("format", value["type"]),
             required=declared.is_required(),
+            default=described.get("default"),
             low=value.get("minimum", -math.inf),
             high=value.get("maximum", math.inf),
             adapter=TypeAdapter(annotation),

@@ -21,7 +21,7 @@ _WHEN = (
 )
 _DATE = "date visitdate assessmentdate dateofvisit dateofassessment examdate testdate day"
 _DAYS = "days studyday visitday daysfrombaseline dayssincebaseline timedays delta"
-_BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
+_BRACKETED = re.compile(r"\s*[(\[（]([^()\[\]（）]*)[)\]）]\s*$")
 _PADDING = re.compile(r"(score|rating|level|vas|nrs|subscore)$|^(vas|nrs)")
 
 
@@ -36,7 +36,7 @@ def split_brackets(header: str) -> tuple[str, str | None]:
 def _spellings(header: str) -> tuple[str, ...]:
     """The header as it stands, then without a unit, then without words such as "score"."""
     whole = simplified(header)
-    bare = simplified(split_brackets(header)[0]) if header.endswith((")", "]")) else whole
+    bare = simplified(split_brackets(header)[0]) if header.endswith((")", "]", "）")) else whole
     return whole, bare, _PADDING.sub("", bare)
 
 

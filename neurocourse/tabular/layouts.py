@@ -1,5 +1,6 @@
 """The headers that each kind's fields go by."""
 
+from neurocourse.parkinson.layout import UPDRS_LAYOUT
 from neurocourse.records.alsfrs import Alsfrs
 from neurocourse.records.base import Record
 from neurocourse.records.participant import Participant
@@ -99,6 +100,7 @@ _LAYOUTS = [
         },
         prepare=prepare_people,
     ),
+    UPDRS_LAYOUT,
 ]
 
 

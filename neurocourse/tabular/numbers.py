@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,16 +41,29 @@ def without_missing(cells: pa.StringArray) -> pa.StringArray:
     return pc.if_else(missing, pa.scalar(None, pa.string()), cells)
 
 
-def parse_numbers(cells: pa.StringArray, decimal: Decimal | None = None) -> Numbers:
-    """Read 12.5 or 12,5. A number like 1,234 is read only if the rest of the column shows which is meant."""
-    if decimal != "comma":
-        try:
-            values = pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            pass
-        else:
-            bad = np.isinf(values)
-            return Numbers(np.where(bad, np.nan, values), bad, np.zeros(len(values), dtype=bool))
+def marks_shown(cells: pa.StringArray) -> set[Decimal]:
+    """The decimal marks that some number in the column's first rows can only be read with."""
+    marked = [text for text in cells[:200].unique().drop_null().to_pylist() if "." in text or "," in text]
+    return _marks(*np.array([_both_ways(text) for text in [*marked, "na"]]).T)
+
+
+def _marks(point: NDArray[np.float64], comma: NDArray[np.float64]) -> set[Decimal]:
+    only: dict[Decimal, NDArray[np.bool_]] = {
+        "point": np.isnan(comma) & ~np.isnan(point),
+        "comma": np.isnan(point) & ~np.isnan(comma),
+    }
+    return {mark for mark, rows in only.items() if rows.any()}
+
+
+def parse_numbers(
+    cells: pa.StringArray, decimal: Decimal | None = None, *, elsewhere: Collection[Decimal] = ()
+) -> Numbers:
+    """Read 12.5 or 12,5. A number like 1,234 is read only if the column shows which is meant.
+
+    If it does not, the marks that the file uses `elsewhere` count.
+    """
+    if (numbers := _plain(cells, decimal, elsewhere)) is not None:
+        return numbers
     encoded = cells.dictionary_encode()
     spellings = [*encoded.dictionary.to_pylist(), "na"]
     index = encoded.indices.fill_null(len(spellings) - 1).to_numpy()
@@ -58,17 +72,32 @@ def parse_numbers(cells: pa.StringArray, decimal: Decimal | None = None) -> Numb
     if decimal:
         values = point if decimal == "point" else comma
     else:
-        shows_point = (np.isnan(comma) & ~np.isnan(point)).any()
-        shows_comma = (np.isnan(point) & ~np.isnan(comma)).any()
+        shown = _marks(point, comma) or elsewhere
+        shows_point, shows_comma = "point" in shown, "comma" in shown
         differs = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
         has_comma = np.array(["," in text for text in spellings])
         if shows_comma and not shows_point:
             values, ambiguous = comma, differs & ~has_comma
         else:
             values = np.where(np.isnan(point), comma, point)
-            ambiguous = differs & (shows_comma | (has_comma & ~shows_point))
+            ambiguous = differs & (shows_comma | (has_comma & (not shows_point)))
     bad = (~np.isfinite(values) | ambiguous) & np.array([text.lower() not in MISSING for text in spellings])
     return Numbers(np.where(bad, np.nan, values)[index], bad[index], ambiguous[index])
+
+
+def _plain(cells: pa.StringArray, decimal: Decimal | None, elsewhere: Collection[Decimal]) -> Numbers | None:
+    """The quick way, for a column with one decimal mark and nothing else in it."""
+    marks = {decimal} if decimal else marks_shown(cells[:20]) or elsewhere
+    if "comma" in marks:
+        if "point" in marks or pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        values = pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    bad = np.isinf(values)
+    return Numbers(np.where(bad, np.nan, values), bad, np.zeros(len(values), dtype=bool))
 
 
 def _both_ways(text: str) -> tuple[float, float]:

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from neurocourse.errors import InputError
 from neurocourse.records.base import Record
 from neurocourse.tabular import redcap
 from neurocourse.tabular.archive import is_zip, member_names, unpack
-from neurocourse.tabular.codes import check_codes, number_people, usable_code
+from neurocourse.tabular.codes import check_codes, leave_out_furniture, number_people
 from neurocourse.tabular.dating import settle_dating
 from neurocourse.tabular.draft import Draft, Layout, Source, Study
 from neurocourse.tabular.fields import FieldSpec
@@ -150,7 +149,7 @@ def _settle_sources(draft: Draft, dictionary: redcap.Dictionary) -> None:
         raise InputError("The file has a header, but no rows.")
 
     number_people(draft)
-    _leave_out_headers(draft)
+    leave_out_furniture(draft)
     if from_redcap:
         redcap.leave_out_other_forms(draft)
     layout.prepare(draft)
@@ -165,17 +164,6 @@ def _require(draft: Draft, *names: str) -> None:
         if name not in draft.sources:
             days = f", or `map={name}_days:COLUMN` for days from `start_date`" * (name == draft.when)
             raise InputError(f"No column was recognised as `{name}`. Name it with `map={name}:COLUMN`{days}.")
-
-
-def _leave_out_headers(draft: Draft) -> None:
-    """Files that were joined end to end repeat their header."""
-    header = draft.sources["participant"].column
-    if header in draft.codes or not usable_code(header):
-        matches = [
-            pc.equal(cells, name).fill_null(not name)
-            for name, cells in zip(draft.table.names, draft.table.columns, strict=True)
-        ]
-        draft.leave_out(np.all([np.asarray(match) for match in matches], axis=0), "repeats the header")
 
 
 def _read_fields(draft: Draft) -> pd.DataFrame:
@@ -206,7 +194,8 @@ def _read_fields(draft: Draft) -> pd.DataFrame:
             columns[name] = read_dates(draft, spec)
         else:
             columns[name] = (read_numbers if spec.is_number else read_text)(draft, source, spec)
-    frame = pd.DataFrame(columns, copy=False)
+    defaults = {name: spec.default for name, spec in draft.specs.items() if spec.default is not None}
+    frame = pd.DataFrame(columns, copy=False).fillna(defaults)
     if schema.at_least_one:
         empty = np.all([pd.isna(columns[name]) for name in schema.at_least_one], axis=0)
         if empty.any():

@@ -1,5 +1,7 @@
 """The rules that span fields or rows."""
 
+from unicodedata import normalize
+
 import numpy as np
 import pandas as pd
 
@@ -50,11 +52,27 @@ def _sortable(values: pd.Series) -> np.ndarray:
     return np.asarray(values.to_numpy() if values.dtype.kind in "if" else pd.factorize(values, sort=True)[0])
 
 
+def _check_spellings(draft: Draft, frame: pd.DataFrame, name: str) -> None:
+    """MS beside ms would split a group in two. The study's spelling stands, or else the file's commonest."""
+    in_use = draft.study.people[name].dropna().unique().tolist() if name in draft.study.people else []
+    spellings, usual = frame[name].value_counts().index.tolist(), dict[str, str]()
+    odd = [
+        text
+        for text in [*in_use, *spellings]
+        if usual.setdefault(" ".join(normalize("NFKC", text).casefold().split()).rstrip("."), text) != text
+        and text not in in_use
+    ]
+    message = f"differs from another `{name}` only by case, spacing or a full stop; spell it one way"
+    draft.findings.errors.add(frame["row"][frame[name].isin(odd)], draft.sources[name].column, message)
+
+
 def one_row_a_person(draft: Draft, frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     """A person's rows fill each other's blanks, but must not disagree, with each other or with the study."""
     people = frame.groupby("person", sort=True)
     for name in draft.specs:
         if name in draft.sources:
+            if draft.specs[name].type == "string":
+                _check_spellings(draft, frame, name)
             disputed = (people[name].transform("nunique") > 1) & frame[name].notna()
             message = f"the participant's rows disagree about `{name}`"
             draft.findings.errors.add(frame["row"][disputed], draft.sources[name].column, message)

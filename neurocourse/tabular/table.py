@@ -42,6 +42,7 @@ class Table:
     """Rows left out because they have more or fewer cells than the header, by number."""
     preamble: list[list[str]] = field(default_factory=list)
     """The rows above the header."""
+    separator: str | None = None
 
     def where(self, keep: NDArray[np.bool_]) -> "Table":
         if keep.all():
@@ -157,7 +158,7 @@ def _from_text(data: bytes, known: Recognise) -> Table:
     del text, decoded
     _check_size(max(body.count(b"\n"), body.count(b"\r")), len(names))
     columns, rows, ragged = _parse(body, separator, len(names), first_row=at + 2)
-    return Table(names, columns, rows, ragged, preamble=head[:at])
+    return Table(names, columns, rows, ragged, head[:at], separator)
 
 
 def _as_wide_as_the_rows(names: list[str], rows: list[list[str]]) -> list[str]:

@@ -20,7 +20,7 @@ _RANGE_IN_HEADER = re.compile(r"[(\[]\D{0,20}?(\d{1,4}) ?(?:-|–|to|\.\.) ?(\d{
 
 
 def read_numbers(draft: Draft, source: Source, spec: FieldSpec) -> NDArray[np.float64]:
-    numbers = parse_numbers(source.cells, draft.options.decimal)
+    numbers = parse_numbers(source.cells, draft.options.decimal, elsewhere=draft.decimal_marks)
     draft.refuse(numbers.bad & ~numbers.ambiguous, source.column, "not a number")
     draft.refuse(
         numbers.ambiguous,

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 from pydantic import ValidationError
 
 from neurocourse.errors import InputError
 from neurocourse.records.participant import Participant
-from neurocourse.tabular.draft import Draft, Source
+from neurocourse.tabular.draft import Draft, Source, translated
 from neurocourse.tabular.headers import PARTICIPANT_HEADERS, find_column, split_brackets
 from neurocourse.tabular.moments import head
 from neurocourse.tabular.numbers import parse_numbers, without_missing
@@ -20,6 +22,7 @@ _IDENTIFIES = re.compile(
     r"^(mrn|ssn|dob|zip|tel|mobile|fax)\d*$|phone|birthdate|dateofbirth|zipcode|postcode|postalcode|"
     r"(nhs|hospital|record|insurance|security|patient)(no|nr|number)$"
 )
+_AMOUNT = re.compile(r"[<>≤≥~]?\s?[-+−]?[\d.,'’ ]*\d(?:[eE][-+]?\d+)?\s?([^\d\s.,:/+-]\S{0,15})?")
 _NAMES_AN_ID = re.compile(r"[ _.-](id|ID|Id)$|[a-z]I[Dd]$")
 
 
@@ -45,11 +48,25 @@ def choose_measures(draft: Draft, dictionary: Dictionary) -> None:
     for place, asked in named.items():
         name, unit = split_brackets(draft.table.names[place])
         name = asked or (name if bare[name] == 1 else draft.table.names[place])
+        cells, unit = _without_unit(draft.table.columns[place], unit)
         _check_name(draft, name, unit, place)
-        source = draft.take(place, "value", f"the measure {name}" + (f", in {unit}" if unit else ""))
+        source = draft.take(place, "value", f"the measure {name}")
+        source = replace(source, cells=cells)
         draft.measures.append((name, unit, source))
     has_value = np.any([filled(without_missing(source.cells)) for _, _, source in draft.measures], axis=0)
     draft.leave_out(~has_value, "holds none of the measures")
+
+
+def _without_unit(cells: pa.StringArray, unit: str | None) -> tuple[pa.StringArray, str | None]:
+    """Cells such as "70 kg" lose the unit that most of them have. One in another unit is then not a number."""
+    written = Counter(
+        found[1] for text in head(cells)[:200].to_pylist() if (found := _AMOUNT.fullmatch(text))
+    )
+    written.pop(None, None)
+    if not written or (unit is None and 2 * written.total() <= len(head(cells)[:200])):
+        return cells, unit
+    unit = unit or written.most_common(1)[0][0]
+    return translated(cells, lambda text: text.removesuffix(unit).rstrip()), unit
 
 
 def _as_asked(draft: Draft) -> dict[int, str | None]:
@@ -108,7 +125,8 @@ def _why_no_measure(source: Source, dictionary: Dictionary) -> str | None:
     if name in _ABOUT_THE_PERSON:
         return "belongs in an import of participants"
     sample = head(decoded(source, dictionary, is_number=True).cells)
-    numbers = parse_numbers(sample)
     if not len(sample):
         return "empty"
-    return "holds text" if (numbers.bad & ~numbers.ambiguous).mean() > 0.5 else None
+    texts = sample[:200]
+    amounts = ~parse_numbers(texts).bad | [_AMOUNT.fullmatch(text) is not None for text in texts.to_pylist()]
+    return "holds text" if amounts.mean() < 0.5 else None

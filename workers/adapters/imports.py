@@ -210,6 +210,8 @@ def _outcome(plan: Plan) -> Outcome[ImportResult]:
     )
     counts += f", {plural(len(plan.enrolled), 'new participant')}" * bool(plan.kind and plan.enrolled)
     counts += f"; {plural(bad, 'bad row')} skipped" * bool(bad)
+    ignored = sum(use.field is None for use in reading.columns)
+    counts += f"; {plural(ignored, 'column')} ignored" * bool(ignored)
     errors = reading.errors()
     if _must_fail(plan):
         finding = (

@@ -238,6 +238,29 @@ def test_a_wide_table_gives_a_record_a_cell_and_keeps_identifiers_out():
     assert read(text, Measurement, measure=["fvc:FVC (%)"]).records["name"].tolist() == ["fvc"]
 
 
+def test_units_in_cells_a_row_of_units_and_a_total():
+    text = "id,date,weight,crp\n,,kg,mg/L\na,2024-01-01,70.5 kg,4\n"
+    text += "a,2024-01-02,155 lb,3\na,2024-01-03,,<1\nTotal,,,7\n"
+    reading = read(text, Measurement)
+    assert reading.records[["value", "unit"]].fillna("").to_numpy().tolist() == [[4, ""], [70.5, "kg"]]
+    assert (list(faults(reading)), reading.findings.excluded.rows().tolist()) == ([4, 5], [2, 6])
+
+
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [("70.5;250,000", 250_000), ("70,5;250,125", 250.125), ("70,5;250.000", None), ("70;250.000", None)],
+)
+def test_other_columns_settle_a_decimal_mark_or_cast_doubt_on_it(row, cells):
+    reading = read(f"id;date;weight;cells\na;2024-01-01;{row}\n", Measurement)
+    assert reading.records["value"].tolist()[:1] == ([cells] if cells else [])
+    assert cells or "`decimal`" in faults(reading)[2]
+
+
+def test_a_group_is_spelt_one_way():
+    text = "id,group\na,MS\nb,control\nc,control\nd,Control.\ne,ms\n"
+    assert list(faults(read(text, Participant, people(participant=["z"], group=["ms"])))) == [2, 5]
+
+
 def test_a_long_table_keeps_its_names():
     reading = read(
         "participant,time,name,value,unit\na,2024-01-01,Na,140,NA\na,2024-01-01,,1,\n", Measurement
