@@ -27,7 +27,7 @@ def scratch_service(port: int = 0) -> Iterator[Scratch]:
     ):
         # Without the operator's settings, which may point at a real database.
         environment = {name: value for name, value in child_environment().items() if not _is_setting(name)}
-        environment["NEUROCOURSE_DATA_DIR"] = folder
+        environment |= {"NEUROCOURSE_DATA_DIR": folder, "NEUROCOURSE_REFRESH_SECONDS": "1"}
         serve = [*COMMAND, "serve", "--port", str(port)]
         with subprocess.Popen(
             serve, env=environment, stdout=subprocess.PIPE, stderr=log, text=True

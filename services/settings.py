@@ -49,6 +49,7 @@ class Settings(BaseSettings):
     job_time_limit_seconds: float = Field(default=3600, gt=0)
     job_memory_limit_mb: float = Field(default=8192, gt=0)
     job_retention_days: float | None = Field(default=None, gt=0)
+    preload: bool = True
     refresh_seconds: float = Field(default=10, gt=0)
 
     @model_validator(mode="after")

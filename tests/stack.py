@@ -209,7 +209,10 @@ def running(postgres=None, *, workers=True, **settings):
             name: value for name, value in os.environ.items() if not name.startswith("NEUROCOURSE_")
         }
         service, port = Service(folder, environment), free_port()
-        service.url, settings = f"http://127.0.0.1:{port}", {"data_dir": folder / "data", **settings}
+        service.url, settings = (
+            f"http://127.0.0.1:{port}",
+            {"data_dir": folder / "data", "preload": False, **settings},
+        )
         if postgres:
             service.redis = Redis(folder)
             cleanup.callback(service.redis.kill)

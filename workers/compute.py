@@ -94,7 +94,8 @@ def main(pipe: Pipe, queue: str, scratch: Path) -> None:
     tempfile.tempdir = str(scratch)  # Whatever a library spills is private, and goes with the attempt.
     configure_logging()
     runtime = Runtime()
-    _load_adapters_while_idle(pipe, queue)
+    if runtime.settings.preload:
+        _load_adapters_while_idle(pipe, queue)
     with suppress(EOFError, ConnectionError):
         while True:
             job = pipe.recv()

@@ -5,7 +5,7 @@ import pytest
 from tests import stack
 from tests.service.driver import new_study
 
-_SETTINGS = {"refresh_seconds": 1, "job_lease_seconds": 6}
+_SETTINGS = {"refresh_seconds": 1, "job_lease_seconds": 6, "webhook_hosts": "127.0.0.1"}
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,108 @@
+"""A marker is planted wherever a person's data can end up, found there, and then found nowhere."""
+
+import io
+import uuid
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import sqlalchemy as sa
+
+from db.engine import Database
+from tests import stack
+from tests.service.driver import new_study, ok
+from tests.service.test_jobs import fill, ratings, state, stuck_job
+
+
+def decoded(value):
+    if isinstance(value, bytes) and value.startswith(b"PAR1"):
+        return str(pq.read_table(io.BytesIO(value)).to_pydict())
+    if isinstance(value, bytes) and value.startswith(b"PK"):
+        return str({name: array.tolist() for name, array in np.load(io.BytesIO(value)).items()})
+    return str(value)
+
+
+def tables_holding(service, marker):
+    database, found = Database(service.database_url), sa.MetaData()
+    with database.reading() as connection:
+        found.reflect(connection)
+        holding = {
+            name
+            for name, table in found.tables.items()
+            if any(marker in decoded(value) for row in connection.execute(sa.select(table)) for value in row)
+        }
+    database.engine.dispose()
+    return holding
+
+
+def files_holding(service, marker):
+    return [
+        path.name
+        for path in (service.folder / "data").rglob("*")
+        if path.is_file() and marker.encode() in path.read_bytes()
+    ]
+
+
+@pytest.fixture
+def own_service(either_postgres):
+    """Of its own, because every byte that it stores is searched."""
+    with stack.running(either_postgres, refresh_seconds=1) as service:
+        yield service
+
+
+def test_nothing_of_an_erased_person_is_left(own_service):
+    service, marker = own_service, f"M{uuid.uuid4().hex}"
+    study, person = fill(new_study(service)), f"participants/{marker}"
+    rows = "".join(f"{marker},{each['time']},{each['fatigue']}\n" for each in ratings(3))
+    imported = study.send("imports/checkins", f"participant,time,fatigue\n{rows}")
+    refused = study.send("imports/checkins", f"participant,time,fatigue\n{marker},never,1\nA,never,1")
+    assert (imported["status"], refused["status"]) == ("succeeded", "failed")
+    study.enrol(marker, onset_site=f"{marker}-old", timezone="Asia/Tokyo")
+    study.enrol(marker, onset_site=f"{marker}-new", timezone="UTC")
+    phone = study.as_role("participant", participant=marker)
+    ok(phone.post(f"{person}/checkins", {**ratings(3)[0], "pain": 1, "reason": f"{marker} slipped"}))
+    ok(study.post(f"{person}/measurements", {"time": "2024-03-01T08:00:00Z", "name": marker, "value": 1}))
+    upload = study.send(
+        f"{person}/actigraphy", f"{marker}\ntime,counts\n2024-03-01 08:00,1\n2024-03-01 08:01,2\n"
+    )
+    cohort = study.analyse("cosinor", participants=["A", "B", marker])
+    alone = study.analyse("cosinor", participants=[marker])
+    stack.until(lambda: ok(study.get(f"{person}/summary"))["results"]["fatigue"]["value"])
+    internal_id = study.items("audit", participant=marker)[0]["participant_id"]
+
+    # An import that waits behind a frozen worker still has its body, and an analysis is under way.
+    short = service.computing_process("short")
+    with stuck_job(study) as (running, _):
+        short.suspend()
+        pending = ok(
+            study.post("imports/checkins", content=f"participant,time,pain\n{marker},2020-01-01 08:00,1")
+        )
+        assert tables_holding(service, marker) >= {
+            "participants",
+            "history",
+            "measurements",
+            "file_chunks",
+            "jobs",
+            "job_parts",
+        }
+        assert bool(files_holding(service, marker)) == service.database_url.startswith("sqlite")
+        assert study.delete(person).status_code == 204
+        short.resume()
+
+    running = state(study, running, wait=240)
+    assert [row["participant"] for row in study.table(running)] == ["A", "B", "C"]
+    assert state(study, pending)["status"] == "cancelled"
+    assert tables_holding(service, marker) == set()
+    assert files_holding(service, marker) == [] and marker not in service.logs()
+
+    assert phone.get(person).status_code == 401
+    assert study.get(person).status_code == study.get(f"/v1/jobs/{upload['id']}").status_code == 404
+    assert [row["participant"] for row in study.table(cohort)] == ["A", "B"]
+    assert (state(study, cohort)["erased_participants"], state(study, cohort)["params"]["participants"]) == (
+        1,
+        ["A", "B"],
+    )
+    assert "erased" in study.get(f"/v1/jobs/{cohort['id']}/report").text
+    assert (state(study, alone)["result"], state(study, alone)["tables"]) == (None, [])
+    assert [row["participant_id"] for row in study.items("audit", action="erase")] == [internal_id]
+    assert len(study.items("checkins")) == 240
