@@ -6,6 +6,7 @@ from db import clock, files, jobs, leases, outputs
 from db.columns import Values
 from db.engine import Connection
 from services.queueing import wake_worker
+from services.webhooks import announce_ending
 
 MAX_LOSSES = 3
 
@@ -19,6 +20,7 @@ def end_job(connection: Connection, job: Values, status: str, **outcome: Any) ->
         outputs.clear(connection, job["id"])
     if job["file_id"] and job["participant_id"] is None:  # An import's body may hold anyone.
         files.delete(connection, job["file_id"])
+    announce_ending(connection, job)
     return True
 
 

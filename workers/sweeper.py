@@ -1,5 +1,6 @@
 """Periodic work. Every worker runs this loop, and the database picks one of them for each chore."""
 
+import threading
 import time
 from collections.abc import Callable
 
@@ -7,10 +8,14 @@ from db import files, leases
 from db.columns import SECOND
 from services.endings import retry_or_fail
 from services.freshness import due_refreshes, queue_refresh
+from services.imports import clear_dead_imports
 from services.kinds import QUEUES
 from services.logs import failure, log
+from services.retention import delete_old_jobs
 from services.runtime import Runtime
+from workers.pulse import beat
 from workers.supervisor import clear_orphaned_scratch
+from workers.webhooks import deliver_for_ever, trim_delivery_log
 
 _TICK_SECONDS = 1
 _UNSENT_AFTER = 1 * SECOND
@@ -54,14 +59,22 @@ def _chores(runtime: Runtime) -> list[tuple[Callable[[Runtime], None], float]]:
         (_recover_expired, 2),
         (_resend_waiting, 2),
         (_refresh_stale, runtime.settings.refresh_seconds),
+        (clear_dead_imports, 10),
         (_tidy, 60),
+        (delete_old_jobs, 3600),
+        (trim_delivery_log, 3600),
     ]
 
 
 def sweep_for_ever(runtime: Runtime) -> None:
+    # Not a chore, because it waits on other people's servers.
+    threading.Thread(target=deliver_for_ever, args=[runtime], name="webhooks", daemon=True).start()
     asked: dict[str, float] = {}
     while True:
-        clear_orphaned_scratch(runtime)
+        try:
+            clear_orphaned_scratch(runtime)
+        except OSError as error:
+            log.warning("chore failed", chore="scratch", **failure(error))
         for chore, seconds in _chores(runtime):
             name = chore.__name__.strip("_")
             if name in asked and time.monotonic() - asked[name] < seconds:
@@ -70,6 +83,7 @@ def sweep_for_ever(runtime: Runtime) -> None:
             try:
                 with runtime.writing() as connection:
                     is_ours = leases.take_chore(connection, name, round(seconds * SECOND))
+                beat(runtime.settings)
                 if is_ours:
                     chore(runtime)
             except Exception as error:

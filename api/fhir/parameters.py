@@ -1,0 +1,105 @@
+"""Reading the values of search parameters."""
+
+import calendar
+import re
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from urllib.parse import parse_qsl
+
+from api.fhir import ids
+from api.fhir.terms import Code, Terms
+from db.searching import Span
+from services.errors import Problem
+
+Parameters = list[tuple[str, str]]
+Token = tuple[str | None, str]
+"""With no system, the code in any; with no code, any in the system."""
+
+_MOST_PARAMETERS = 50
+_LONGEST_QUERY = 100_000
+_DATED = re.compile(
+    r"(eq|gt|ge|lt|le|sa|eb)?((?:19|20|21)[0-9]{2})(?:-([0-9]{2})(?:-([0-9]{2})"
+    r"(T[0-9]{2}:[0-9]{2}(:[0-9]{2}(?:\.([0-9]{1,9}))?)?(?:Z|[+-][0-9]{2}:[0-9]{2}))?)?)?"
+)
+_CONTROL = re.compile(r"[\x00-\x1f]")
+
+
+def bad_parameter(name: str, message: str) -> Problem:
+    return Problem(400, f"{name}: {message}.")
+
+
+def parse_query(query: str) -> Parameters:
+    if len(query) > _LONGEST_QUERY or query.count("&") >= _MOST_PARAMETERS:
+        raise Problem(
+            400, f"A search has at most {_MOST_PARAMETERS} parameters and {_LONGEST_QUERY} characters."
+        )
+    # An empty value is kept: `patient=` from a blank variable must not find everybody.
+    parameters = parse_qsl(query, keep_blank_values=True)
+    if any(_CONTROL.search(name + value) for name, value in parameters):
+        raise Problem(400, "A search parameter holds a control character.")
+    return parameters
+
+
+def alternatives(value: str) -> list[str]:
+    return [each.replace("\\,", ",") for each in re.split(r"(?<!\\),", value)]
+
+
+def tokens(value: str) -> list[Token]:
+    split = (each.rpartition("|") for each in alternatives(value))
+    return [(system if bar else None, code) for system, bar, code in split]
+
+
+def matches(wanted: Iterable[Token], codes: Iterable[Code]) -> bool:
+    return any(
+        (code == wanted_code and wanted_system is None)
+        or (system == wanted_system and wanted_code in ("", code))
+        for system, code in codes
+        for wanted_system, wanted_code in wanted
+    )
+
+
+def span(name: str, value: str) -> Span:
+    """A value stands for all the time up to its precision, so `le2026-03` takes in the whole of March."""
+    value = value.replace(" ", "+")  # An unescaped plus arrives as a space.
+    try:
+        match = _DATED.fullmatch(value)
+        if match is None:
+            raise ValueError
+        prefix, year, month, day, clock, seconds, fraction = match.groups()
+        first: date
+        last: date
+        if clock:
+            first, step = datetime.fromisoformat(value.removeprefix(prefix or "")), timedelta(microseconds=1)
+            last = first + timedelta(seconds=10 ** -min(len(fraction or ""), 6) if seconds else 60) - step
+        else:
+            first, step = date(int(year), int(month or 1), int(day or 1)), timedelta(days=1)
+            last_month = int(month or 12)
+            last = date(first.year, last_month, int(day or calendar.monthrange(first.year, last_month)[1]))
+    except ValueError:
+        raise bad_parameter(
+            name, "give a date or a time with its offset, after gt, ge, lt, le or nothing, like ge2026-03-01"
+        ) from None
+    after, before = (last + step, None), (None, first - step)
+    spans: dict[str, Span] = {
+        "ge": (first, None),
+        "le": (None, last),
+        "gt": after,
+        "sa": after,
+        "lt": before,
+        "eb": before,
+    }
+    return spans.get(prefix, (first, last))
+
+
+def referenced(value: str, terms: Terms) -> set[str | int]:
+    names = (each.removeprefix(f"{terms.base}/").removeprefix("Patient/") for each in alternatives(value))
+    return {person for person in map(ids.person_named, names) if person is not None}
+
+
+def identified(name: str, value: str, terms: Terms) -> set[str | int]:
+    wanted = tokens(value)
+    if any(system not in (None, *terms.pseudonym_systems) for system, _ in wanted):
+        raise bad_parameter(
+            name, f"only pseudonyms are stored, so only the system {terms.identifier_system} can be matched"
+        )
+    return {code for _, code in wanted if ids.is_code(code)}
