@@ -1,9 +1,9 @@
-"""Read, score and summarise simulated recordings beside pyActigraphy, and measure a year's memory."""
+"""Recordings beside pyActigraphy, a year's memory in the worker, and the app's routes in a large study."""
 
 import json
 import os
+import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,8 +18,11 @@ from neurocourse.actigraphy.analysis import analyse
 from neurocourse.actigraphy.clock import Clock
 from neurocourse.actigraphy.schema import ActigraphyParams
 from neurocourse.actigraphy.simulate import simulate
+from neurocourse.fatigue.simulate import as_sent, simulate_study
+from tests.service.driver import StudyDriver, new_study, ok
+from tests.stack import running
 
-START = datetime.fromisoformat("2026-01-14 10:00")
+START = datetime.fromisoformat("2025-01-14 10:00")
 # What is timed, its writer, pyActigraphy's name for the format, and the epoch in seconds.
 FILES = [
     (".AWD", files.awd, "awd", 60),
@@ -28,15 +31,6 @@ FILES = [
     (".agd", files.agd, "agd", 10),
     ("Condor", files.condor, "atr", 60),
 ]
-_PEAK_MEMORY = """
-import re, sys, time
-from pathlib import Path
-from benchmarks.actigraphy import summarise
-start = time.perf_counter()
-summarise(Path(sys.argv[1]))
-peak = re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]
-print(f"{time.perf_counter() - start:.1f} s, {int(peak) * 1024 / 1e6:.0f} MB at the peak")
-"""
 
 
 @contextmanager
@@ -57,7 +51,12 @@ def summarise(path: Path) -> None:
     analyse(path, Clock.always("Europe/Lisbon"), ActigraphyParams())
 
 
-def beside_peer(folder: Path) -> None:
+def upload(study: StudyDriver, content: bytes) -> None:
+    job = study.send("participants/A/actigraphy", content)
+    assert job["status"] == "succeeded", job["error"]
+
+
+def beside_peer(folder: Path, study: StudyDriver) -> None:
     cases = []
     for days, target in ((15, 10), (3, 2), (90, 2)):
         for name, write, kind, epoch in FILES if days == 15 else FILES[:1]:
@@ -78,24 +77,60 @@ def beside_peer(folder: Path) -> None:
             ours(), peer()
             ours_s, peer_s = paired(ours, peer)
             compare(what, ours_s, "pyActigraphy", peer_s, target=target)
+            if target == 10 and kind in ("mtn", "rpx-ENG_UK"):
+                ours = partial(seconds, partial(upload, study, path.read_bytes()))
+                ours()
+                ours_s, peer_s = paired(ours, peer)
+                compare(f"{what}, uploaded and stored", ours_s, "pyActigraphy", peer_s)
 
 
-def memory(folder: Path) -> None:
-    year = simulate(START, 365, epoch_seconds=15)
-    week = simulate(START, 7)
-    path = folder / "long"
+def memory(study: StudyDriver) -> None:
+    year, week = simulate(START, 365, epoch_seconds=15), simulate(START, 7)
+    worker = Path("/proc") / str(study.service.computing_process("short").pid)
     for what, write in (
         ("A year of 15 s epochs, .mtn", partial(files.mtn, year)),
         ("A year of 15 s epochs, .agd", partial(files.agd, year)),
         ("A year of 15 s epochs, Actiware", partial(files.actiware, year)),
         ("A week of raw samples at 25 Hz, .cwa", lambda: files.cwa(START, files.acceleration(week))),
     ):
-        size = path.write_bytes(write())
-        used = subprocess.check_output([sys.executable, "-c", _PEAK_MEMORY, path], text=True).strip()
-        print(f"{what} ({size / 1e6:.0f} MB): {used}, the interpreter included (target 500 MB)", flush=True)
+        content = write()
+        (worker / "clear_refs").write_text("5")  # Starts the peak afresh.
+        before = megabytes(worker, "VmRSS")
+        took = seconds(partial(upload, study, content))
+        print(
+            f"{what} ({len(content) / 1e6:.0f} MB), uploaded and stored: {took:.1f} s; the worker grew from "
+            f"{before:.0f} MB to a peak of {megabytes(worker, 'VmHWM'):.0f} MB (target 500 MB)",
+            flush=True,
+        )
+
+
+def megabytes(process: Path, field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+)", (process / "status").read_text())[0]) * 1024 / 1e6
+
+
+def app_routes(study: StudyDriver, people: int = 10_000) -> None:
+    simulated = simulate_study(people=people, days=14)
+    ok(study.put("settings/schedule", {"days": 14}))
+    for kind, frame in (
+        ("participants", simulated.participants),
+        ("sleep-diary", simulated.diary),
+        ("checkins", simulated.checkins),
+    ):
+        study.client.import_table(kind, as_sent(frame))
+    for what, path, query in (
+        (f"Adherence of {people:,} people over 14 days, as CSV", "adherence", {"format": "csv"}),
+        ("One page of it", "adherence", {}),
+        ("One person's schedule", "participants/F00001/schedule", {}),
+    ):
+        fetch = partial(study.get, path, **query)
+        fetch().raise_for_status()
+        print(f"{what}: {seconds(fetch):.3g} s", flush=True)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        beside_peer(Path(scratch))
-        memory(Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch, running(refresh_seconds=3600) as service:
+        wearers = new_study(service)
+        wearers.enrol("A")
+        beside_peer(Path(scratch), wearers)
+        memory(wearers)
+        app_routes(new_study(service))

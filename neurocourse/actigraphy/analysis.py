@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from neurocourse.actigraphy import tables
 from neurocourse.actigraphy.clock import Clock
@@ -32,6 +33,7 @@ def analyse(
     """`ratings` are the wearer's check-ins, for the actogram."""
     device_clock = Clock.always(params.timezone) if params.timezone else clock
     recording = read_recording(path, Options(device_clock, params.date_order))
+    pa.default_memory_pool().release_unused()  # the text, before the scores take its place
     progress(0.6)
     offset = recording.offset if recording.offset is not None else device_clock.offset_of(recording.start)
     start = recording.start.replace(tzinfo=timezone(timedelta(minutes=offset)))
@@ -65,7 +67,7 @@ def analyse(
     }
     worn_per_minute = np.where(worn_minutes, minutes.counts, np.nan)
     masked = params.rhythm_nonwear == "exclude"
-    total, raw = round(float(np.nansum(counts)), 6), recording.acceleration
+    total, raw = round(float(counts.sum(where=~missing)), 6), recording.acceleration
     worn_hours = np.count_nonzero(worn) * epoch / 3600
     result = ActigraphyResult(
         finding=_finding(len(nights), means["mean_sleep_minutes"], worn_hours, len(counts) * epoch / 3600),
@@ -86,7 +88,7 @@ def analyse(
         mean_sleep_minutes=means["mean_sleep_minutes"],
         mean_efficiency=means["mean_efficiency"],
         sleep_regularity=sleep_regularity(stretched(asleep, epoch, 60, len(worn_minutes)), worn_minutes),
-        rhythm=rhythm(np.where(worn, counts, np.nan) if masked else counts, recording.start, epoch),
+        rhythm=rhythm(counts, worn if masked else ~missing, recording.start, epoch),
         cosinor=activity_cosinor(worn_per_minute if masked else summed(counts, epoch, 60), recording.start),
     )
     found = {

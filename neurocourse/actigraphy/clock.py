@@ -31,14 +31,14 @@ class Clock:
         """Minutes east of UTC at an instant, in seconds since 1970."""
         return _minutes(datetime.fromtimestamp(seconds, self.zone_at(int(seconds * 1e6))))
 
-    def offsets_at(self, seconds: NDArray[np.float64]) -> NDArray[np.int16]:
-        """`offset_at` for rising instants. It looks up one a day, and more only around a change."""
-        offsets = np.empty(len(seconds), dtype=np.int16)
-        spans = [(0, len(seconds) - 1)] if len(seconds) else []
+    def offsets_at(self, micros: NDArray[np.int64]) -> NDArray[np.int16]:
+        """`offset_at` for rising instants in microseconds. It looks up one a day, and more around a change."""
+        offsets = np.empty(len(micros), dtype=np.int16)
+        spans = [(0, len(micros) - 1)] if len(micros) else []
         while spans:
             first, last = spans.pop()
-            near = first == last or seconds[last] - seconds[first] <= 2 * _DAY
-            if near and (offset := self.offset_at(seconds[first])) == self.offset_at(seconds[last]):
+            early, late = micros[first] / 1e6, micros[last] / 1e6
+            if late - early <= 2 * _DAY and (offset := self.offset_at(early)) == self.offset_at(late):
                 offsets[first : last + 1] = offset
             else:
                 spans += [(first, (first + last) // 2), ((first + last) // 2 + 1, last)]

@@ -35,12 +35,13 @@ class Minutes:
 def by_minute(recording: Recording, flagged_off: Flags) -> Minutes:
     """`flagged_off` marks the epochs that are missing or known to be off the wrist."""
     epoch = recording.epoch_seconds
-    counts = summed(np.where(flagged_off, np.nan, recording.counts), epoch, 60)
+    counts = summed(recording.counts, epoch, 60, ~flagged_off)
     moving = counts[counts > 0]
     level = float(moving.mean()) if len(moving) else 0.0
     if raw := recording.acceleration:
         turning = np.abs(np.diff(raw.angle, prepend=raw.angle[:1])) > _STILL_DEGREES
-        still = summed(((raw.spread > _STILL_MG) | turning).astype(float), epoch, 60) == 0
+        shaking = summed(raw.spread, epoch, 60) > _STILL_MG * 60 / epoch
+        still = ~shaking & (summed(turning.astype(float), epoch, 60) == 0)
     else:
         still = ~(counts > _NOISE_SHARE * level)
     worn = ~np.isnan(counts) & ~_unworn(still | np.isnan(counts), np.isnan(counts))

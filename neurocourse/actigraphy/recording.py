@@ -41,7 +41,7 @@ class Acceleration:
     angle: Floats
     """Of the device's z axis to the horizontal, in degrees."""
     spread: Floats
-    """The largest standard deviation of the three axes, in mg."""
+    """The middle of the three axes' standard deviations, in mg."""
 
 
 @dataclass(frozen=True)

@@ -14,19 +14,18 @@ _DAY = 86_400
 _COSINOR_MINUTES = 10
 
 
-def rhythm(counts: Floats, start: datetime, epoch_seconds: int) -> Rhythm | None:
-    """Over whole days from the first full clock hour, with NaN counts left out. None under two days."""
+def rhythm(counts: Floats, keep: Flags, start: datetime, epoch_seconds: int) -> Rhythm | None:
+    """Over whole days from the first full clock hour, of the epochs to `keep`. None under two days."""
     if 3600 % epoch_seconds:
-        counts, epoch_seconds = summed(counts, epoch_seconds, 60) * (epoch_seconds / 60), 60
+        counts, epoch_seconds = summed(counts, epoch_seconds, 60, keep) * (epoch_seconds / 60), 60
+        keep = ~np.isnan(counts)
     second = start.hour * 3600 + start.minute * 60 + start.second
     skipped = -(-(-second % 3600) // epoch_seconds)
     per_day = _DAY // epoch_seconds
     days = max(len(counts) - skipped, 0) // per_day
-    window = counts[skipped : skipped + days * per_day]
-    present = ~np.isnan(window)
+    window, present = (each[skipped : skipped + days * per_day] for each in (counts, keep))
     if np.count_nonzero(present) < LEAST_DAYS * per_day * 0.9:
         return None
-    window = np.where(present, window, 0)
     hourly = _mean(window, present, (days, 24, -1), axis=2)
     profile = _mean(window, present, (days, per_day), axis=0)
     variance = np.nanvar(hourly)
@@ -52,7 +51,9 @@ def rhythm(counts: Floats, start: datetime, epoch_seconds: int) -> Rhythm | None
 
 def _mean(values: Floats, present: Flags, shape: tuple[int, ...], axis: int) -> Floats:
     count = np.count_nonzero(present.reshape(shape), axis=axis)
-    return np.asarray(values.reshape(shape).sum(axis=axis) / np.where(count, count, np.nan))
+    return np.asarray(
+        values.reshape(shape).sum(axis=axis, where=present.reshape(shape)) / np.where(count, count, np.nan)
+    )
 
 
 def _window_means(profile: Floats, width: int) -> Floats:

@@ -19,17 +19,25 @@ def covered(spans: list[tuple[int, int]], size: int) -> Flags:
     return flags
 
 
-def summed(counts: Floats, seconds: int, target: int) -> Floats:
-    """Counts per `target` seconds. Longer epochs are shared out evenly. NaN where every part is missing."""
-    if seconds == target:
+def summed(counts: Floats, seconds: int, target: int, keep: Flags | None = None) -> Floats:
+    """Counts per `target` seconds, of the epochs to `keep`. NaN where no part is left.
+
+    Longer epochs are shared out evenly.
+    """
+    if seconds == target and keep is None:
         return counts
+    keep = ~np.isnan(counts) if keep is None else keep
     step = int(np.gcd(seconds, target))
     if step < seconds:
-        counts = np.repeat(counts * (step / seconds), seconds // step)
-    starts = np.arange(0, len(counts), target // step)
-    missing = np.isnan(counts)
-    totals = np.add.reduceat(np.where(missing, 0, counts), starts)
-    return np.where(np.logical_and.reduceat(missing, starts), np.nan, totals)
+        counts, keep = np.repeat(counts * (step / seconds), seconds // step), np.repeat(keep, seconds // step)
+    parts = target // step
+    totals, seen = np.zeros(-(-len(counts) // parts)), np.zeros(-(-len(counts) // parts), dtype=bool)
+    for part in range(parts):
+        kept = keep[part::parts]
+        totals[: len(kept)] += np.where(kept, counts[part::parts], 0)
+        seen[: len(kept)] |= kept
+    totals[~seen] = np.nan
+    return totals
 
 
 def stretched(flags: Flags, seconds: int, target: int, size: int) -> Flags:

@@ -29,17 +29,24 @@ class Timing:
     clock: Clock
 
     def columns(self, name: str, elapsed: Any) -> dict[str, Any]:
-        seconds = self.start + np.asarray(elapsed, dtype=float)
-        micros = np.rint(seconds * 1e6).astype(np.int64)
-        return {
-            name: pd.DatetimeIndex(micros, dtype=_INSTANT, copy=False),
-            f"{name}_offset": self.clock.offsets_at(seconds),
-        }
+        return self._columns(name, self._micros(elapsed))
+
+    def steps(self, seconds: int, count: int) -> dict[str, Any]:
+        """The column `time` of an evenly spaced table."""
+        first, step = int(self._micros(0)), seconds * 10**6
+        return self._columns("time", np.arange(first, first + count * step, step, dtype=np.int64)[:count])
 
     def dates(self, elapsed: Any) -> Integers:
         """Local dates, in days since 1970."""
-        seconds = self.start + np.asarray(elapsed, dtype=float)
-        return np.asarray((seconds + 60.0 * self.clock.offsets_at(seconds)) // 86_400, dtype=np.int64)
+        micros = self._micros(elapsed)
+        return np.asarray((micros // 10**6 + 60 * self.clock.offsets_at(micros).astype(np.int64)) // 86_400)
+
+    def _micros(self, elapsed: Any) -> Integers:
+        return np.asarray(np.rint((self.start + np.asarray(elapsed, dtype=float)) * 1e6), dtype=np.int64)
+
+    def _columns(self, name: str, micros: Integers) -> dict[str, Any]:
+        instants = pd.DatetimeIndex(micros, dtype=_INSTANT, copy=False).array
+        return {name: instants, f"{name}_offset": self.clock.offsets_at(micros)}
 
 
 def sleep_table(sleeps: list[Sleep], timing: Timing, asleep: Flags, worn: Flags, epoch: int) -> pd.DataFrame:
@@ -68,15 +75,15 @@ def epoch_table(
     recording: Recording, timing: Timing, worn: Flags, asleep: Flags, rules: dict[Scoring, Flags]
 ) -> pd.DataFrame:
     size = len(recording.counts)
-    missing, never = np.isnan(recording.counts), np.zeros(size, dtype=bool)
-    columns = timing.columns("time", np.arange(size) * recording.epoch_seconds)
+    missing, never, always = np.isnan(recording.counts), np.zeros(size, dtype=bool), np.ones(size, dtype=bool)
+    columns = timing.steps(recording.epoch_seconds, size)
     columns |= {"counts": recording.counts, "worn": worn, "sleep": asleep}
     for rule in _RULES:
-        unscored = missing if rule in rules else ~never
+        unscored = missing if rule in rules else always
         columns[rule.replace("-", "_")] = pd.arrays.BooleanArray(rules.get(rule, never), unscored)
     vendor = recording.vendor_asleep
     columns["vendor"] = pd.arrays.BooleanArray(
-        *((never, ~never) if vendor is None else (vendor == 1, np.isnan(vendor)))
+        *((never, always) if vendor is None else (vendor == 1, np.isnan(vendor)))
     )
     columns["button"] = never if recording.buttons is None else recording.buttons
     return pd.DataFrame(columns, copy=False)
@@ -86,7 +93,7 @@ def activity_table(per_minute: Floats, timing: Timing) -> pd.DataFrame:
     """Mean counts a worn minute, in bins that the actogram can draw for a year."""
     seconds = 60 * ACTOGRAM_MINUTES
     means = summed(per_minute, 60, seconds) / summed(np.isfinite(per_minute).astype(float), 60, seconds)
-    columns = timing.columns("time", np.arange(len(means)) * seconds)
+    columns = timing.steps(seconds, len(means))
     return pd.DataFrame(columns | {"counts_per_minute": means}, copy=False)
 
 

@@ -33,6 +33,7 @@ ENTRIES: list[Entry] = [
         result=Refitted,
         adapter="workers.adapters.curves:refit",
         depends_on=("checkins", "sleep-diary", "nights"),
+        groups=("phenotype",),
         personal=True,
     ),
     StudySetting("schedule", PromptRules),

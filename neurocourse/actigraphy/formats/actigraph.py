@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from neurocourse.actigraphy.formats.stamps import Stamps
 from neurocourse.actigraphy.formats.tables import Options, find_columns, read_columns, read_timed_rows
-from neurocourse.actigraphy.formats.text import cells, lines, separator, table_pieces
+from neurocourse.actigraphy.formats.text import cells, label, lines, separator, table_pieces
 from neurocourse.actigraphy.formats.timeline import EPOCH_ZERO, timeline
 from neurocourse.actigraphy.recording import (
     MAX_EPOCHS,
@@ -63,7 +63,7 @@ def _from_database(database: sqlite3.Connection) -> Recording:
     if not len(counts):
         raise InputError("The .agd file holds no epochs. Export it again from ActiLife.")
     times = timeline(seconds, counts, np.arange(1, len(counts) + 1))
-    counts = times.spread(counts)
+    counts = np.ascontiguousarray(times.spread(counts))
     sensor = pairs("capsense", _seconds("timeStamp"), "state")
     sleeps = [
         [EPOCH_ZERO + timedelta(seconds=each) for each in row]
@@ -117,7 +117,7 @@ def read_actilife(stream: TextIO, head: list[str], options: Options) -> Recordin
     top, row = head[-1], _HEADER_LINES + 1
     start, order = _start(head, options.date_order)
     stamps = Stamps(options.clock, options.date_order, zoned=False, likely_order=order)
-    if re.search("[A-Za-z]", top):
+    if all(cell[0].isalpha() for cell in cells(top) if cell) and label(top) not in ("", "nan", "na"):
         places = find_columns(top)
         places.setdefault("counts", len(places.keys() & {"date", "time"}))
         pieces = table_pieces(stream, top, places, header_row=row)

@@ -11,7 +11,17 @@ from neurocourse.actigraphy.recording import Floats, Recording, ScoredSleep
 from neurocourse.actigraphy.series import runs
 from neurocourse.tabular.times import DateOrder, parse_times
 
-COUNTS = ("activity", "activit", "aktivitt", "activiteit", "actividad", "attivit", "atividade")
+COUNTS = (
+    "activity",
+    "activit",
+    "activite",
+    "aktivitt",
+    "aktivitat",
+    "activiteit",
+    "actividad",
+    "attivit",
+    "atividade",
+)
 MISSING = ("kz", "neun", "n.def.")
 _REST, _SLEEP, _EXCLUDED = 1, 2, 3
 STATUS_CODES = (

@@ -1,6 +1,6 @@
 """Recognise a device file by its content, and read it."""
 
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from neurocourse.actigraphy.formats import actigraph, camntech, raw
@@ -38,7 +38,8 @@ def read_recording(path: Path, options: Options) -> Recording:
     if opening.startswith(b"PK") and b"opendocument" in opening:
         raise InputError(UNKNOWN_FORMAT)
     with open_text(path) as stream:
-        head = list(islice(lines(stream), camntech.AWD_HEADER_LINES)) or [""]
+        below_excels_hint = dropwhile(lambda line: line.startswith("sep="), lines(stream))
+        head = list(islice(below_excels_hint, camntech.AWD_HEADER_LINES)) or [""]
         if camntech.is_awd(head):
             return camntech.read_awd(stream, head)
         if actigraph.is_actilife(head):

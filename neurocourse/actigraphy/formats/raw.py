@@ -96,7 +96,7 @@ def _reduce(name: str, pieces: Iterator[bytes], warnings: list[str]) -> Recordin
             sample_rate_hz=round(rate, 1),
             samples=int(np.nansum(size)),
             angle=np.degrees(np.arctan2(mean[2], np.hypot(mean[0], mean[1]))),
-            spread=1000 * np.sqrt(np.maximum(square - mean**2, 0).max(axis=0)),
+            spread=1000 * np.sqrt(np.sort(np.maximum(square - mean**2, 0), axis=0)[1]),
         ),
         warnings=warnings,
     )

@@ -15,7 +15,7 @@ from neurocourse.actigraphy.formats import actiware
 from neurocourse.actigraphy.formats.stamps import Stamps
 from neurocourse.actigraphy.formats.text import UNKNOWN_FORMAT, cells, label, lines, table_pieces
 from neurocourse.actigraphy.formats.timeline import timeline
-from neurocourse.actigraphy.recording import Floats, Integers, Recording, Scale, check_size, cut_short
+from neurocourse.actigraphy.recording import Flags, Floats, Integers, Recording, Scale, check_size, cut_short
 from neurocourse.errors import InputError
 from neurocourse.tabular.numbers import parse_numbers
 from neurocourse.tabular.times import DateOrder, join_date_and_clock
@@ -59,7 +59,7 @@ def find_columns(header: str) -> dict[str, int]:
         places["time"] = places.pop("date")
     elif "date" in places and names[places["time"]] in ("datetime", "timestamp"):
         del places["date"]
-    if "counts" in places and names.count(names[places["counts"]]) > 1:
+    if {"time", "counts"} <= places.keys() and names.count(names[places["counts"]]) > 1:
         raise InputError("The table has two columns of counts with the same name. Keep one.")
     return places
 
@@ -137,8 +137,9 @@ def read_columns(pieces: Pieces, stamps: Stamps) -> tuple[Integers, dict[str, Fl
 
 def read_counts(text: pa.StringArray, rows: Integers, unit: str = "row") -> Floats:
     parsed = parse_numbers(text)
-    for at in np.flatnonzero(parsed.bad).tolist():
-        if parsed.ambiguous[at]:
+    ambiguous = parsed.ambiguous | _grouped_by_points(text, parsed.values)
+    for at in np.flatnonzero(parsed.bad | ambiguous).tolist():
+        if ambiguous[at]:
             raise InputError(
                 f"The count in {unit} {rows[at]:,} could have a decimal mark or a thousands separator. "
                 "Save the counts without thousands separators."
@@ -146,6 +147,16 @@ def read_counts(text: pa.StringArray, rows: Integers, unit: str = "row") -> Floa
         if text[at].as_py().lower() not in actiware.MISSING:
             raise InputError(f"The count in {unit} {rows[at]:,} is not a number.")
     return parsed.values
+
+
+def _grouped_by_points(text: pa.StringArray, values: Floats) -> Flags:
+    """Cells like 1.234 among whole numbers below 1000: counts are whole, so the point may group thousands."""
+    fractional = values > np.floor(values)
+    if fractional.any() and np.nanmax(values) < 1000:
+        grouped = pc.match_substring_regex(text.filter(fractional), r"^[1-9]\d{0,2}\.\d{3}$")
+        if pc.all(grouped).as_py():
+            return fractional
+    return np.zeros(len(values), dtype=bool)
 
 
 def _codes(role: str, text: pa.StringArray) -> Floats:

@@ -84,14 +84,20 @@ def table_pieces(
     delimiter = separator(header)
     names = cells(header)
     named = max(place for place, name in enumerate(names) if name) + 1
-    stand_ins = delimiter.join(f"column{place}" for place in range(len(names)))
+    stand_ins = delimiter.join(f"column{place}" for place in range(named))
     for text in pieces(stream, first):
         unended = text[text.rfind("\n") + 1 :][:LONGEST_LINE]
         if unended.strip(" \x1a") and (unended.count('"') % 2 or len(cells(unended, delimiter)) < named):
             row = header_row + text.count("\n") + 1
             raise cut_short(f"in the middle of row {row:,}")
         content = f"\ufeff{stand_ins}\n{text}".rstrip("\x1a").encode()
-        table = read_table(content, lambda name: name.startswith("column"))
+        try:
+            table = read_table(content, lambda name: name.startswith("column"))
+        except InputError:
+            raise InputError(
+                f"The table is damaged after row {header_row:,}: a quotation mark is never closed, "
+                "or some bytes are not text. Export it again."
+            ) from None
         rows, columns = _with_ragged_rows(table, text, delimiter, wanted, header_row - 1)
         yield rows + header_row - 1, columns
         header_row += text.count("\n")

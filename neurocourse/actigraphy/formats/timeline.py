@@ -52,7 +52,9 @@ def timeline(seconds: Floats, counts: Floats, rows: Integers) -> Timeline:
         )
     epoch = round(float(np.quantile(steps[steps > 0], 0.5, method="lower")))
     check_size((seconds[-1] - seconds[0]) / max(epoch, 1), epoch)
-    # Rounding each step forgives a single late timestamp, and a restart that shifts the epochs' phase.
+    astray = np.flatnonzero((steps[:-1] + steps[1:] == 2 * epoch) & (steps[:-1] > 0) & (steps[1:] > 0))
+    steps[astray] = steps[astray + 1] = epoch  # a single timestamp that is early or late
+    # Rounding each step forgives a restart that shifts the epochs' phase.
     slots = np.concatenate([[0], np.cumsum(np.maximum(np.rint(steps / epoch), steps > 0))]).astype(np.int64)
     adrift = np.abs(slots * epoch - (seconds - seconds[0])) > max(2 * epoch, 60)
     if adrift.any():

@@ -174,6 +174,7 @@ def test_actilife_dialects(read):
     lines = files.actilife(SHORT).decode().splitlines()
     assert_same(read("\n".join(f"{line},,," for line in lines)))
     assert_same(read("\n".join([*lines[:10], "Axis1,Axis2,Axis3,Steps", *lines[10:]])))
+    assert_same(read("\n".join(["sep=,", *lines[:10], f"{SHORT.counts[0]}E0,0,0,0", *lines[11:]])))
     stamped = [f"{t:%Y-%m-%dT%H:%M:%S}Z,{row}" for t, row in zip(SHORT.times(), lines[10:], strict=True)]
     found = read("\n".join([*lines[:10], "TimeStamp,axis1,axis2,axis3,steps", *stamped]), "Asia/Tokyo")
     assert_same(found)
@@ -184,15 +185,9 @@ def test_actilife_dialects(read):
         read("\n".join(lines).replace("00:00:30", "00:00:00"))
 
 
-def test_condor_with_a_late_timestamp_and_no_interval(read):
-    recording = simulate(START, 0.05)
-    text = (
-        files.condor(recording)
-        .decode()
-        .replace("22:01:00", "22:01:26")
-        .replace("INTERVAL : 60", "INTERVAL : -")
-    )
-    assert_same(read(f"#ActLogModel=2.0.0\r\n{text}"), recording)
+def test_condor_with_late_timestamps_and_no_interval(read):
+    text = files.condor(SHORT).decode().replace(":01:00;", ":01:26;").replace("INTERVAL : 30", "INTERVAL : -")
+    assert_same(read(f"#ActLogModel=2.0.0\r\n{text}"))
 
 
 @pytest.mark.parametrize("start", ["2026-03-28 22:00", "2026-10-24 22:00"])
@@ -228,6 +223,7 @@ def test_an_ambiguous_date_is_asked_about(read):
         (b"name,age\nA,3\n", "not in a known"),
         (b"time,counts\n", "before its first epoch"),
         (b"time,counts\n2026-01-01 10:00,1\n2026-01-01 10:01,x\n", "row 3 is not a number"),
+        (b"time;counts\n2026-01-01 10:00;870\n2026-01-01 10:01;1.204\n", "thousands separator"),
         (b"time,counts\n2026-01-01 10:00,1\nsoon,2\n", "time in row 3"),
         (b"time,counts\n2026-01-01 10:00,1\n2026-01-01 10:01,-9\n", "epoch 2 is negative"),
         (b"time,counts\n2026-01-01 10:00,1\n2026-01-01 10:00,2\n2026-01-01 10:01,2\n", "same time"),

@@ -162,13 +162,13 @@ def test_the_rules_equal_their_formulas_written_out(counts):
 def test_rhythm_measures_of_known_signals():
     hours = 12 + (np.arange(7 * 1440) + 0.5) / 60
     cosine = 100 + 80 * np.cos((hours - 15) * np.pi / 12)
-    found = rhythm(cosine, START, 60)
+    found = rhythm(cosine, cosine > 0, START, 60)
     assert (found.IS, found.L5_start_hour, found.M10_start_hour) == pytest.approx((1, 0.5, 10))
     assert pytest.approx(100 + 80 * np.sinc(10 / 24)) == found.M10
     assert pytest.approx(2 - 2 * np.cos(np.pi / 12), rel=0.01) == found.IV
     fit = activity_cosinor(cosine, START)
     assert (fit.mesor, fit.amplitude, fit.peak_hour) == pytest.approx((100, 80, 15), rel=1e-3)
-    noise = rhythm(np.random.default_rng(0).random(60 * 1440), START, 60)
+    noise = rhythm(np.random.default_rng(0).random(60 * 1440), np.ones(60 * 1440, dtype=bool), START, 60)
     assert noise.IS < 0.05 and pytest.approx(2, abs=0.15) == noise.IV
     worn = np.ones(len(hours), dtype=bool)
     assert sleep_regularity(hours % 24 < 8, worn) == 100
