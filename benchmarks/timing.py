@@ -1,7 +1,10 @@
 """Paired timing and one way to print a comparison."""
 
 import os
+import re
+import shutil
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -28,5 +31,20 @@ def compare(what: str, ours_s: float, peer_name: str, peer_s: float, *, target: 
 
 
 def peer_python(name: str) -> Path:
-    """The interpreter of an environment that `make bench` builds from benchmarks/peers/NAME.txt."""
-    return Path(os.environ.get("NEUROCOURSE_PEERS", ".peers")) / name / "bin" / "python"
+    """The interpreter of a peer's own environment, installed on first use from benchmarks/peers/NAME.txt.
+
+    A first line `# python 3.9` names the version that the peer needs, which must be on the PATH.
+    """
+    folder = Path(os.environ.get("NEUROCOURSE_PEERS", ".peers")) / name
+    python, requirements = folder / "bin" / "python", Path(__file__).parent / "peers" / f"{name}.txt"
+    if not python.exists():
+        needs = re.match(r"# python (\S+)", requirements.read_text())
+        try:
+            subprocess.run(
+                [f"python{needs[1]}" if needs else sys.executable, "-m", "venv", folder], check=True
+            )
+            subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", requirements], check=True)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+    return python

@@ -68,6 +68,8 @@ def run_chaos(service, urls, targets, faults):
             connection.exec_driver_sql(statement)
 
     traffic = Traffic(urls, service.admin_key, study.slug, SEED)
+    for _ in range(400):  # Enough for an analysis to have something to fit.
+        traffic.post_rating()
     every = [(name, fault) for name in targets for fault in ("kill", "freeze", "restart", "kill a child")]
     plan = [pair for _ in range(faults) for pair in chance.sample(every, len(every))][:faults]
     with traffic.flowing():

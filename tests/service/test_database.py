@@ -16,6 +16,7 @@ from db.engine import Database
 from db.scope import Scope
 from tests import stack
 from tests.service.driver import StudyDriver, new_study, ok
+from tests.service.test_jobs import ratings
 
 
 @pytest.fixture
@@ -80,7 +81,7 @@ def contents(study, job):
     lists = ["participants", "checkins", "measurements", "participants/P1/checkins/history", "keys", "jobs"]
     return [
         *(study.items(name, **({"kind": "cosinor"} if name == "jobs" else {})) for name in lists),
-        study.table(job, "excluded"),
+        study.table(job),
     ]
 
 
@@ -93,6 +94,7 @@ def test_a_backup_moves_a_study_between_the_stacks_and_back(embedded, either_pos
     rating = {"time": "2024-03-01T08:00:00.25+05:45", "fatigue": 0.1}
     ok(study.post("participants/P1/checkins", [rating, {**rating, "fatigue": 1 / 3, "reason": "é\\n"}]))
     ok(study.post("participants/P1/measurements", {"time": rating["time"], "name": "fvc", "value": 1e-300}))
+    ok(study.post("participants/P1/checkins", ratings(2)[1:]))
     job = study.analyse("cosinor")
     before, source = contents(study, job), embedded
 
