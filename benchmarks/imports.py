@@ -46,7 +46,7 @@ def time_reading(rows):
     ours, peer = paired(
         lambda: seconds(lambda: read_records(data, CheckIn)),
         lambda: seconds(lambda: read_with_pydantic(data)),
-        rounds=3,
+        rounds=1 if rows > 100_000 else 5,
     )
     compare(f"reading and checking {rows:,} rows", ours, "pandas + pydantic", peer)
 

@@ -16,7 +16,7 @@ imports = sa.Table(
     owner("studies", "study_id"),
     sa.Column("job_id", sa.Text, nullable=False),
     sa.Column("attempt", sa.Integer, nullable=False),
-    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text),  # Null until staging begins, so until then there is nothing to clear.
     sa.Column("disturbed", sa.Boolean, nullable=False, default=False),
     sa.Column("published_at", Micros, index=True),
     sqlite_autoincrement=True,

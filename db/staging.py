@@ -15,9 +15,13 @@ from db.participants import participants
 from db.records import value_columns
 
 
-def begin(connection: Connection, job: Values, kind: str) -> int:
-    row = {"study_id": job["study_id"], "job_id": job["id"], "attempt": job["attempt"], "kind": kind}
+def begin(connection: Connection, job: Values) -> int:
+    row = {"study_id": job["study_id"], "job_id": job["id"], "attempt": job["attempt"]}
     return int(connection.execute(imports.insert().values(row).returning(imports.c.id)).scalar_one())
+
+
+def start_staging(connection: Connection, import_id: int, kind: str) -> None:
+    connection.execute(imports.update().where(imports.c.id == import_id).values(kind=kind))
 
 
 def unpublished(connection: Connection, study_id: int | None = None) -> list[Values]:

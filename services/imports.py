@@ -84,8 +84,6 @@ def _clear(runtime: Runtime, import_id: int, study_id: int, kind: str) -> None:
                 )
                 if not more:
                     staging.delete_people(connection, import_id, ids)
-    with runtime.writing() as connection:
-        staging.forget(connection, import_id)
 
 
 def clear_dead_imports(runtime: Runtime, study_id: int | None = None) -> None:
@@ -93,5 +91,9 @@ def clear_dead_imports(runtime: Runtime, study_id: int | None = None) -> None:
     with runtime.reading() as connection:
         found = staging.unpublished(connection, study_id)
     for each in found:
-        if not each["alive"]:
+        if each["alive"]:
+            continue
+        if each["kind"]:
             _clear(runtime, each["id"], each["study_id"], each["kind"])
+        with runtime.writing() as connection:
+            staging.forget(connection, each["id"])

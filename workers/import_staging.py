@@ -68,14 +68,14 @@ class Stage:
         return all_free
 
 
-def take_turn(task: Task, kind: str) -> Stage:
+def take_turn(task: Task) -> Stage:
     """A study stages one import at a time, or one could count on hidden rows that then go away."""
     study_id, import_id = task.job["study_id"], None
     while import_id is None:
         clear_dead_imports(task.runtime, study_id)
         with _writing_with_study(task) as connection:
             if not staging.unpublished(connection, study_id):
-                import_id = staging.begin(connection, task.job, kind)
+                import_id = staging.begin(connection, task.job)
         if import_id is None:
             time.sleep(_WAIT_SECONDS)
     return Stage(task, import_id)

@@ -44,8 +44,12 @@ def leave_out_furniture(draft: Draft) -> None:
             for name, cells in zip(table.names, table.columns, strict=True)
         ]
         draft.leave_out(np.all([np.asarray(each) for each in same], axis=0), "repeats the header")
-    if nameless[:1].any() and not any(_DIGIT_FIRST.match(cells[0].as_py() or "") for cells in table.columns):
-        draft.leave_out(np.arange(len(nameless)) == 0, "continues the header, as a row of units does")
+    if draft.when and nameless[:1].any():
+        code = draft.sources["participant"].cells[0].as_py() or "-"
+        if code[0] in "([-" and not any(
+            _DIGIT_FIRST.match(cells[0].as_py() or "") for cells in table.columns
+        ):
+            draft.leave_out(np.arange(len(nameless)) == 0, "continues the header, as a row of units does")
     sums = draft.codes.str.lower().isin(_SUMS) & ~draft.codes.isin(draft.study.people["participant"])
     if sums.any():
         dated = draft.given(draft.when) if draft.when else np.zeros(len(nameless), dtype=bool)

@@ -6,6 +6,7 @@ import numpy as np
 
 from neurocourse.tabular.draft import Draft, Source
 from neurocourse.tabular.moments import counts_days, head, holds_clocks
+from neurocourse.tabular.redcap import is_export
 from neurocourse.tabular.table import filled, simplified
 from neurocourse.tabular.times import parse_times
 
@@ -52,12 +53,21 @@ def _take_the_only_time(draft: Draft, when: str) -> None:
     """Forms name their own date, such as `date_bp`. If just one goes with the values, it is that."""
     values = [name for name in draft.specs if name in draft.sources]
     has_values = draft.given(*values) if values else True
-    candidates = []
+    candidates: list[int] = []
+    others: list[int] = []
     for place in draft.free_places():
         source = Source(draft.table.names[place], draft.table.columns[place])
         names = simplified(source.column), simplified(draft.labels.get(source.column, ""))
-        named = any(map(_NAMES_A_TIME.search, names)) and not any(map(_NAMES_ANOTHER_EVENT.search, names))
-        if named and (filled(source.cells) & has_values).any() and _holds_times(source):
-            candidates.append(place)
-    if len(candidates) == 1:
+        if (
+            any(map(_NAMES_A_TIME.search, names))
+            and (filled(source.cells) & has_values).any()
+            and _holds_times(source)
+        ):
+            (others if any(map(_NAMES_ANOTHER_EVENT.search, names)) else candidates).append(place)
+    if len(candidates) != 1:
+        return
+    # Where any number may be a measure, and forms share a row, some of them may go with another form's date.
+    dated = filled(draft.table.columns[candidates[0]])
+    shares_rows = any((filled(draft.table.columns[place]) & dated).any() for place in others)
+    if values or not (shares_rows and is_export(draft.table)):
         draft.sources[when] = draft.take(candidates[0], when, "the only date that goes with the values")

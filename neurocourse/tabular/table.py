@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
 
 import charset_normalizer
@@ -65,7 +66,7 @@ def read_table(data: bytes, recognise: Recognise | None = None, *, sheet: str | 
     The header is the row with the most names that `recognise` accepts. Failing that, it is the first
     full-width row of words. In a workbook the same test picks the sheet, unless `sheet` names it.
     """
-    known = recognise or (lambda name: False)
+    known = cache(lambda name: bool(recognise and not _NUMERIC.fullmatch(name) and recognise(name)))
     table = _from_workbook(data, known, sheet) if is_workbook(data) else _from_text(data, known)
     columns = [_trimmed(cells) for cells in table.columns]
     has_content = np.zeros(len(table.rows), dtype=bool)
@@ -84,7 +85,7 @@ def _find_header(head: Sequence[Sequence[str]], known: Recognise) -> tuple[int, 
     cells = [[cell.strip() for cell in row if cell.strip()] for row in head]
     if not any(cells):
         return 0, (-1, 0)
-    hits = [sum(known(cell) for cell in set(row) if not _NUMERIC.fullmatch(cell)) for row in cells]
+    hits = [sum(map(known, set(row))) for row in cells]
     if max(hits):
         at = max(range(len(cells)), key=lambda i: (hits[i], len(cells[i]), -i))
         return at, (hits[at], len(cells[at]))
@@ -147,7 +148,8 @@ def _from_text(data: bytes, known: Recognise) -> Table:
     if decoded is None or "\0" in str(decoded):
         raise InputError("The file is not a table. Send CSV or TSV in UTF-8, or xlsx.")
     text = str(decoded)
-    splits = {separator: _split(text[:_HEADER_SEARCH_BYTES], separator) for separator in _SEPARATORS}
+    start = text[:_HEADER_SEARCH_BYTES]
+    splits = {each: _split(start, each) for each in [each for each in _SEPARATORS if each in start] or ","}
     found = {separator: _find_header(rows, known) for separator, (rows, _) in splits.items()}
     separator = max(found, key=lambda each: found[each][1])
     (head, ends), at = splits[separator], found[separator][0]

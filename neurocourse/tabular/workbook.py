@@ -13,7 +13,7 @@ from neurocourse.tabular.archive import is_zip, unpack
 MAX_SHEET_CELLS = 10_000_000
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 # Only cells with content: Excel also writes empty ones, for their formatting.
-_CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)(\d{1,12})["'][^<>]*(?<!/)>""")
+_CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)(\d{1,12})["'][^<>]{0,200}(?<!/)>""")
 _DAMAGED = "The workbook is damaged or has a password. Save it again as xlsx or CSV."
 
 

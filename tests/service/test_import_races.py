@@ -31,8 +31,8 @@ class Killed(BaseException):
 def idle(request):
     """A service without workers, and a way into its database."""
     postgres = request.getfixturevalue("postgres") if request.param == "production" else None
-    with stack.running(postgres, workers=False) as service:
-        settings = Settings(data_dir=service.folder / "data", database_url=service.database_url)
+    with stack.running(postgres, workers=False, max_upload_mb=1) as service:
+        settings = Settings(data_dir=service.folder / "data", database_url=postgres and service.database_url)
         yield service, (runtime := Runtime(settings))
         runtime.database.engine.dispose()
 
@@ -127,6 +127,11 @@ def test_a_post_of_other_values_meanwhile_wins_and_the_import_fails_whole(import
         (["old"], 1),
     )
     assert importing.study.items("checkins")[0]["fatigue"] == 9
+
+
+def test_a_file_past_the_limit_is_refused_and_leaves_no_job(importing):
+    assert importing.study.post("imports/checkins", content=b"," * (2**20 + 1)).status_code == 413
+    assert importing.study.items("jobs") == []
 
 
 def test_a_withdrawal_meanwhile_stops_the_import(importing):

@@ -53,7 +53,7 @@ class Plan:
 
 def import_table(task: Task) -> Outcome[ImportResult]:
     params = task.params(ImportParams)
-    stage = None if params.dry_run else take_turn(task, params.kind)
+    stage = None if params.dry_run else take_turn(task)
     plan = _plan(task, params)
     task.progress(0.3)
     if stage and not _must_fail(plan):
@@ -130,6 +130,8 @@ def _updates(plan: Plan) -> int:
 
 
 def _stage(plan: Plan, stage: Stage) -> None:
+    with plan.task.writing() as connection:
+        staging.start_staging(connection, stage.import_id, plan.params.kind)
     stage.add_people({code: plan.details[code] for code in plan.enrolled})
     if plan.kind is None:
         return
@@ -214,9 +216,11 @@ def _outcome(plan: Plan) -> Outcome[ImportResult]:
     counts += f"; {plural(ignored, 'column')} ignored" * bool(ignored)
     errors = reading.errors()
     if _must_fail(plan):
+        row, column, message = errors.loc[0, ["row", "column", "message"]]
+        place = f"row {row}" + ("" if pd.isna(column) else f", column `{column}`")
         finding = (
             f"Nothing was stored: {plural(bad, 'bad row')}. "
-            f"The first is row {errors['row'][0]}: {errors['message'][0]}. "
+            f"The first is {place}: {message}. "
             "The table `errors` lists them all. Mend them, or set `on_error=skip` to store the rest."
         )
     else:

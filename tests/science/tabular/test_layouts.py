@@ -159,6 +159,14 @@ def test_redcap_with_its_dictionary(export):
         read(data, Measurement)
 
 
+def test_measures_are_not_dated_by_guess_where_forms_share_a_row():
+    with pytest.raises(InputError, match="map=time:COLUMN"):
+        read(
+            "record_id,date_enrolled,weight,fu_date,fu_weight,fu_complete\n1,2024-01-01,70,2024-06-01,65,2\n",
+            Measurement,
+        )
+
+
 def test_an_archive_holds_one_table():
     with pytest.raises(InputError, match="two tables"):
         read(zipped(a=RAW, b=RAW), Alsfrs)

@@ -256,6 +256,10 @@ def test_other_columns_settle_a_decimal_mark_or_cast_doubt_on_it(row, cells):
     assert cells or "`decimal`" in faults(reading)[2]
 
 
+def test_a_name_in_the_first_row_is_an_error_and_not_a_row_of_units():
+    assert "pseudonym" in faults(read("id,sex\nAnn Smith,F\n", Participant))[2]
+
+
 def test_a_group_is_spelt_one_way():
     text = "id,group\na,MS\nb,control\nc,control\nd,Control.\ne,ms\n"
     assert list(faults(read(text, Participant, people(participant=["z"], group=["ms"])))) == [2, 5]
