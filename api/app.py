@@ -14,6 +14,7 @@ from fastapi_offline import FastAPIOffline
 
 import neurocourse
 from api import emg, imports, jobs, operations, participants, prompts, records, studies, uploads, webhooks
+from api.console import routes as console
 from api.edge import Edge
 from api.fhir import routes as fhir
 from api.problems import DOCUMENTED, answer_with_problems
@@ -26,7 +27,20 @@ from services.logs import configure_logging
 from services.runtime import Runtime
 
 # Routes are tried in order, so the busiest come first.
-_ROUTERS = (records, participants, prompts, emg, uploads, imports, jobs, studies, fhir, webhooks, operations)
+_ROUTERS = (
+    records,
+    participants,
+    prompts,
+    emg,
+    uploads,
+    imports,
+    jobs,
+    studies,
+    fhir,
+    webhooks,
+    operations,
+    console,
+)
 _DESCRIPTION = """Send `Authorization: Bearer KEY`. Errors are RFC 9457 problem documents. Lists are `{items, next}`;
 `?format=csv` or `parquet` streams everything. A call that starts a job answers 202; `?wait=SECONDS` waits for it."""
 _DRAIN_SECONDS = 15
