@@ -98,8 +98,9 @@ async def get_figure(
     name: str,
     participant: Annotated[Code | None, Query(description="Whom to show, in a figure of one person.")] = None,
 ) -> Response:
-    """Plotly JSON: `data` and `layout`."""
-    return json_response((await call.read(results.draw_figures, job_id, [name], participant))[name])
+    """Plotly JSON: `data` and `layout`. Further query parameters are the choices that `layout.meta` offers."""
+    options = dict(call.request.query_params)
+    return json_response((await call.read(results.draw_figures, job_id, [name], participant, options))[name])
 
 
 @router.get(J + "/report", tags=["jobs"], response_class=HTMLResponse)

@@ -6,7 +6,7 @@ The gateway draws figures, so a figures.py loads no numba, scipy, scikit-learn o
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import plotly.graph_objects as go
@@ -44,6 +44,8 @@ class Stored:
     table: Callable[[str], pd.DataFrame]
     participant: str | None = None
     """Whom the reader asked to see, in a figure that shows people one by one."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """What else the reader chose. A figure offers its choices in `layout.meta`."""
 
 
 Draw = Callable[[Stored], go.Figure]

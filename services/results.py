@@ -1,6 +1,6 @@
 """A finished job's tables and figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -77,6 +77,7 @@ def draw_figures(
     job_id: str,
     names: Sequence[str] | None,
     participant: str | None = None,
+    options: Mapping[str, str] | None = None,
 ) -> dict[str, dict[str, Any]]:
     """Plotly JSON of the named figures, or of all."""
     from neurocourse.plotting import Stored  # Plotly loads on the first figure, not at start.
@@ -87,7 +88,9 @@ def draw_figures(
     if not job["figures"]:
         return {}
     read = cache(lambda name: outputs.read_table(connection, job_id, name))
-    stored = Stored(job["params"], job["result"], lambda name: to_frame(read(name)), participant)
+    stored = Stored(
+        job["params"], job["result"], lambda name: to_frame(read(name)), participant, options or {}
+    )
     drawers = import_module(JOB_KINDS[job["kind"]].figures or "").FIGURES
     audit(connection, access, "read", f"{job['kind']}/figures", job["participant_id"], reference=job_id)
     try:
