@@ -37,7 +37,7 @@ def fit_cosinors(
 ) -> Cosinors:
     """Fit a cosinor to rows starts[i] to starts[i + 1] for each i, or to all rows as one series.
 
-    Values are finite. With `day`, a label for each row with equal labels adjacent, errors are
+    A series with a NaN is not fitted. With `day`, a label for each row with equal labels adjacent, errors are
     clustered by day; without it they are taken as independent.
     """
     if starts is None:
@@ -46,6 +46,11 @@ def fit_cosinors(
     columns = describe(fits.coefficients, fits.covariance, fits.degrees, period_h, textbook=day is None)
     columns["q_value"] = false_discovery_rates(columns["p_value"])
     return Cosinors(fits, columns | {"r2": fits.r2, "adjusted_r2": fits.adjusted_r2, "rss": fits.rss})
+
+
+def can_fix_a_cosinor(hours: Floats, starts: Integers, period_h: float) -> np.typing.NDArray[np.bool_]:
+    """Whether each series has enough different times."""
+    return ~np.isnan(regress(basis(hours, period_h), np.zeros(len(hours)), starts, None, LEAST_SPREAD[0]).rss)
 
 
 def fit_lines(hours: Floats, values: Floats, starts: Integers, day: Integers | None) -> dict[str, Floats]:

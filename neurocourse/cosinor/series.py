@@ -9,13 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from neurocourse.cosinor.curve import coefficient_columns
-from neurocourse.cosinor.fit import fit_cosinors, fit_lines
+from neurocourse.cosinor.fit import can_fix_a_cosinor, fit_cosinors, fit_lines
 from neurocourse.cosinor.inference import ALPHA, false_discovery_rates
 from neurocourse.cosinor.least_squares import Regressions
 from neurocourse.cosinor.schema import Errors, WakeSources
 from neurocourse.errors import InputError
 from neurocourse.waking.axis import SOURCES
-from neurocourse.waking.clock import Floats, Integers, quantiles, run_starts
+from neurocourse.waking.clock import Floats, Integers, local_hours, quantiles, run_starts
 from neurocourse.waking.wakings import agreement
 
 SOURCE_COLUMNS = tuple(f"{source.replace('-', '_')}_days" for source in SOURCES)
@@ -81,7 +81,10 @@ def fit_series(
     """A row for each series, with its cosinor and its straight line; `reason` says why there is no fit."""
     values, starts = series.column("value"), series.starts
     day = series.column("day") if errors == "clustered" else None
-    fits = fit_cosinors(hours, values, starts, day, period_h=period_h, harmonics=harmonics)
+    # Two clock times stay two, even if uneven wakings smear them on the axis of hours since waking.
+    varied = can_fix_a_cosinor(local_hours(series.ratings, "time"), starts, period_h)
+    usable = np.where(varied[series.number], values, np.nan)
+    fits = fit_cosinors(hours, usable, starts, day, period_h=period_h, harmonics=harmonics)
     line = fit_lines(hours, values, starts, day)
     n, found = fits.regressions.n, fits.columns
 

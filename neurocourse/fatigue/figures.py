@@ -131,7 +131,7 @@ def dendrogram(job: Stored) -> go.Figure:
     figure.update_xaxes(
         tickvals=list(leaves.index), ticktext=names, tickangle=-90, tickfont_size=10, showgrid=False
     )
-    figure.update_yaxes(rangemode="tozero")
+    figure.update_xaxes(range=[0, len(leaves) + 1]).update_yaxes(rangemode="tozero")
     x = "Participant" if leaves["size"].max() == 1 else "Participant, or (people in the branch)"
     return styled(
         figure, f"Dendrogram, {job.params['linkage']} linkage", x=x, y="DTW distance (rating points)"

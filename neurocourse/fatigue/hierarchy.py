@@ -63,7 +63,7 @@ def barycentre(curves: Floats) -> Floats:
         spread = (np.arange(min(len(curves), _MOST_AVERAGED)) + 0.5) / min(len(curves), _MOST_AVERAGED)
         members = np.argsort(curves.mean(axis=1), kind="stable")[(spread * len(curves)).astype(np.int64)]
         # Free warping piles every member's peak onto one point, and draws a spike that no one has.
-        band = {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": max(1, curves.shape[1] // 16)}
+        band = {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": 1}
         average: Floats = dtw_barycenter_averaging(
             curves[members], max_iter=_BARYCENTRE_ROUNDS, metric_params=band
         )

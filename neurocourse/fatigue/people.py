@@ -53,7 +53,7 @@ def phenotype_people(
     reach = t_quantile(regressions.degrees) * level_error
     trend = _trend(fits["sin"].to_numpy(), fits["slope"].to_numpy(), params)
     trend[np.isnan(level)] = np.nan
-    band, kind = band_numbers(level), phenotype_numbers(level, trend > 0)
+    band, kind = band_numbers(level), phenotype_numbers(level, trend >= FLAT)
     reasons = {
         f"fewer than {params.min_days} days": rated.days < params.min_days,
         **{why: (fits["reason"] == why).to_numpy() for why in fits["reason"].dropna().unique()},
@@ -117,7 +117,7 @@ def _resample(series: Series, wanted: NDArray[np.bool_], params: PhenotypeParams
             resampled = sums[:, first_day[batch, None] + np.arange(days)] @ draws
             mesor, cos, sin = cosinor_from(resampled)
             level = mesor + weights[1] * cos + weights[2] * sin
-            kind = phenotype_numbers(level, _trend(sin, slope_from(resampled), params) > 0)
+            kind = phenotype_numbers(level, _trend(sin, slope_from(resampled), params) >= FLAT)
             valid = ~np.isnan(level)
             cell = (np.arange(len(batch))[:, None] * len(PHENOTYPES) + kind)[valid]
             counts = np.bincount(cell, minlength=len(batch) * len(PHENOTYPES)).reshape(len(batch), -1)

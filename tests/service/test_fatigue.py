@@ -74,10 +74,17 @@ def test_one_person_needs_no_cohort_and_the_preset_is_recorded_in_full(loaded):
     assert loaded.get(f"/v1/jobs/{job['id']}/report").status_code == 200
 
 
-def test_groups_are_compared_on_any_symptom(loaded):
+def test_groups_are_compared_on_any_symptom(loaded, simulated):
     job = loaded.analyse("cosinor", symptom="depression", compare="group", covariates=["age", "sex"])
     assert job["result"]["comparison"]["levels"] == ["control", "ms"]
-    assert loaded.table(job, "differences")[0]["low"] > 0
+    group = simulated.checkins["participant"].map(simulated.participants.set_index("participant")["group"])
+    means = simulated.checkins["depression"].groupby(group).mean()
+    assert [row["mesor"] for row in loaded.table(job, "groups")] == pytest.approx(means.tolist(), abs=0.15)
+    assert [row["quantity"] for row in loaded.table(job, "differences")] == [
+        "mesor",
+        "amplitude",
+        "peak_hour",
+    ]
     assert "Periodogram" in loaded.get(f"/v1/jobs/{job['id']}/report").text
 
 

@@ -165,3 +165,10 @@ def test_figures_keep_a_groups_name_as_text():
 def test_contradictory_parameters_are_refused(params):
     with pytest.raises(ValidationError):
         CosinorParams(**params)
+
+
+def test_uneven_wakings_do_not_rescue_two_clock_times():
+    ratings = at_hours(daily([10, 21]), np.arange(28) % 5)
+    woke = wakes([f"2025-01-{6 + day:02}T{6 + day % 3:02}:00Z" for day in range(14)])
+    with pytest.raises(InputError, match="too few different times"):
+        analyse(enrolled(ratings), ratings, woke, CosinorParams())

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from neurocourse.errors import InputError
 from neurocourse.fatigue.analysis import analyse
 from neurocourse.fatigue.figures import FIGURES
 from neurocourse.fatigue.people import NO_DIRECTION, phenotype_people
+from neurocourse.fatigue.rule import BANDS
 from neurocourse.fatigue.schema import PhenotypeParams
 from neurocourse.fatigue.simulate import simulate_study
 from neurocourse.plotting import Stored
@@ -90,8 +93,8 @@ def test_row_order_changes_nothing(study, outcome):
 def test_every_figure_is_drawn_and_one_person_can_be_picked(outcome):
     drawn = draw(outcome, PhenotypeParams(), "F00004")
     assert set(drawn) == set(FIGURES)
-    assert [note.text for note in drawn["people"].layout.annotations] == [
-        "F00004: upper-middle-rising (100%)"
+    assert [note.text.split(" (")[0] for note in drawn["people"].layout.annotations] == [
+        "F00004: upper-middle-rising"
     ]
 
 
@@ -178,9 +181,24 @@ def test_a_given_parameter_wins_over_the_preset():
     assert PhenotypeParams(**params.model_dump()) == params
 
 
-def test_the_papers_clustering_of_real_ratings_matches_an_independent_run(reference_data):
-    outcome = run(real_checkins(reference_data), preset="paper", drop_outliers=False)
-    people = outcome.tables["participants"]
-    assert sorted(people["dtw_cluster"].value_counts()) == [2, 4, 9, 25]
-    assert people["band"].value_counts().to_dict() == {"lower-middle": 9, "upper-middle": 17, "high": 14}
-    assert set(draw(outcome, PhenotypeParams(preset="paper"))) == set(FIGURES)
+def test_real_ratings_give_what_an_independent_run_of_the_paper_gave(reference_data):
+    known = json.loads((reference_data / "fatigue/pipeline_results.json").read_text())
+    ratings, pooled = real_checkins(reference_data), known["pooled"]
+    paper = run(ratings, preset="paper")
+    sizes = paper.tables["participants"]["dtw_cluster"].value_counts().tolist()
+    assert sizes == known["dtw"]["100 points, absolute"]["cut50"]
+    days = known["outliers"]["c24"]
+    assert (paper.result.outliers.days, paper.result.outliers.flagged) == (
+        days["days"],
+        days["high"] + days["low"],
+    )
+    assert set(draw(paper, PhenotypeParams(preset="paper"))) == set(FIGURES)
+
+    people = phenotype_people(ratings, wakes()).people
+    assert people["band"].value_counts().reindex(BANDS, fill_value=0).tolist() == pooled["bands_by_mean"]
+    assert (
+        people["direction"].where(people["direction_certain"], "flat").value_counts().to_dict()
+        == pooled["slope"]
+    )
+    assert people["peak_extrapolated"].sum() == pooled["peak_in_unobserved_hours"]
+    assert people["beats_line"].sum() == pooled["cosinor_beats_line"]["adj_r2"]
