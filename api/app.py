@@ -13,7 +13,19 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 import neurocourse
-from api import emg, imports, jobs, operations, participants, prompts, records, studies, uploads, webhooks
+from api import (
+    archive,
+    emg,
+    imports,
+    jobs,
+    operations,
+    participants,
+    prompts,
+    records,
+    studies,
+    uploads,
+    webhooks,
+)
 from api.console import routes as console
 from api.edge import Edge
 from api.fhir import routes as fhir
@@ -38,6 +50,7 @@ _ROUTERS = (
     studies,
     fhir,
     webhooks,
+    archive,
     operations,
     console,
 )

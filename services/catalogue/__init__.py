@@ -6,6 +6,7 @@ from services.catalogue import (
     actigraphy,
     als,
     alsfrs,
+    archive,
     blink,
     core,
     dynamics,
@@ -37,6 +38,7 @@ _SUBJECTS = (
     meg,
     dynamics,
     interop,
+    archive,
 )
 _EntryT = TypeVar("_EntryT", bound=Entry)
 

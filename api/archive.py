@@ -1,0 +1,5 @@
+"""archive."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

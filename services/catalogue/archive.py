@@ -1,0 +1,5 @@
+"""archive."""
+
+from services.kinds import Entry
+
+ENTRIES: list[Entry] = []
