@@ -16,7 +16,7 @@ _BESIDE_UNWORN_MINUTES = 60
 _BUMP_MINUTES = 10
 _LONGEST_DEEP_SLEEP_MINUTES = 300
 _FLANK_MINUTES = 30
-_NOISE_SHARE, _QUIET_SHARE, _MOST_QUIET_SHARE = 0.01, 0.05, 0.2
+_QUIET_SHARE, _MOST_QUIET_SHARE = 0.05, 0.2
 _STILL_MG, _STILL_DEGREES = 13, 3
 
 
@@ -43,7 +43,7 @@ def by_minute(recording: Recording, flagged_off: Flags) -> Minutes:
         shaking = summed(raw.spread, epoch, 60) > _STILL_MG * 60 / epoch
         still = ~shaking & (summed(turning.astype(float), epoch, 60) == 0)
     else:
-        still = ~(counts > _NOISE_SHARE * level)
+        still = ~(counts > 0)
     worn = ~np.isnan(counts) & ~_unworn(still | np.isnan(counts), np.isnan(counts))
     if raw:
         quiet = summed(np.where(van_hees(raw.angle, epoch), 1.0, -1.0), epoch, 60) > 0

@@ -4,6 +4,7 @@ The rule reads no clock, so it serves day sleepers, and no absolute count, so it
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -131,7 +132,8 @@ def _is_lifeless(minutes: Minutes, start: int, stop: int) -> bool:
         return False
     else:
         least_per_hour = 1.0 if start < _BESIDE_MINUTES or stop > len(minutes.worn) - _BESIDE_MINUTES else 0.4
-    stirs = len(runs(~minutes.still[start:stop]))
+    moving = ~minutes.still[start:stop]
+    stirs = max(len(runs(moving)), moving.sum() / 5)  # A device that never reads 0 has one unbroken run.
     return stop - start > _LONGEST_REST_MINUTES or stirs < least_per_hour * (stop - start) / 60
 
 
@@ -152,6 +154,12 @@ def main_sleeps(rests: list[Rest], dates: Integers) -> set[int]:
 
 
 def daytime_removals(minutes: Minutes, nights: list[Rest]) -> Flags:
-    """Outside the main sleep, an hour and a half without the least movement is a watch on a table."""
+    """Outside the main sleep, an hour and a half with at most one faint blip is a watch on a table."""
     by_day = ~covered([(night.start, night.stop) for night in nights], len(minutes.still))
-    return covered(runs(minutes.still & by_day, SUSPECT_MINUTES), len(by_day))
+    still = runs(minutes.still & by_day, 5)
+    bridged = [
+        (start, stop)
+        for (start, pause), (resume, stop) in pairwise(still)
+        if resume - pause <= 2 and minutes.quiet[pause:resume].all()
+    ]
+    return covered([span for span in still + bridged if span[1] - span[0] >= SUSPECT_MINUTES], len(by_day))

@@ -23,7 +23,8 @@ def rhythm(counts: Floats, keep: Flags, start: datetime, epoch_seconds: int) -> 
     skipped = -(-(-second % 3600) // epoch_seconds)
     per_day = _DAY // epoch_seconds
     days = max(len(counts) - skipped, 0) // per_day
-    window, present = (each[skipped : skipped + days * per_day] for each in (counts, keep))
+    whole_days = slice(skipped, skipped + days * per_day)
+    window, present = counts[whole_days], keep[whole_days]
     if np.count_nonzero(present) < LEAST_DAYS * per_day * 0.9:
         return None
     hourly = _mean(window, present, (days, 24, -1), axis=2)

@@ -48,6 +48,9 @@ def test_a_phone_gets_two_weeks_from_its_usual_waking_in_its_present_zone(study)
 def test_adherence_goes_by_answer_time_and_names_the_quiet(service):
     study = new_study(service, "Asia/Kolkata")
     assert study.items("adherence") == []
+    study.enrol("unstarted", start_date="2199-01-01")
+    assert study.items("adherence") == ok(study.get("participants/unstarted/schedule"))["prompts"] == []
+    assert [row["due"] for row in study.items("adherence", by="participant")] == [0]
     for code, site in (("late", "north"), ("silent", "north"), ("traveller", "south")):
         study.enrol(code, start_date=at(4, 0)[:10], site=site)
     # All of these arrive now, days after they were given. The last is between two windows.

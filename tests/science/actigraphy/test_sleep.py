@@ -101,6 +101,14 @@ def test_a_device_that_was_never_worn(analysed, noise):
     assert (result.nights, result.naps, result.worn_hours, result.rhythm) == (0, 0, 0, None)
 
 
+@pytest.mark.parametrize("floor", [0.3, 15])
+def test_sleep_on_a_device_with_a_noise_floor(analysed, floor):
+    recording = simulate(START, 3)
+    noise = np.random.default_rng(0).poisson(floor, len(recording.counts))
+    noisy = replace(recording, counts=np.where(recording.asleep, 0, recording.counts) + noise)
+    assert_wakes(analysed(files.plain_csv(noisy)), recording.sleeps)
+
+
 def test_naps_are_apart_and_a_broken_night_is_one(analysed):
     naps = [(after(1.5), after(4.5)), (after(26), after(27))]
     sleeps = [(after(11), after(15)), (after(16), after(19)), (after(35), after(43))]
