@@ -142,7 +142,7 @@ def load_rows(connection: Connection, table: sa.Table, rows: pa.Table | pa.Recor
     names = ", ".join(f'"{name}"' for name in rows.schema.names)
     if not is_postgres(connection) or pa.binary() in rows.schema.types:
         marks = ", ".join(["%s" if is_postgres(connection) else "?"] * rows.num_columns)
-        values = list(zip(*(column.to_pylist() for column in rows.columns), strict=True))
+        values = list(zip(*map(_as_list, rows.columns), strict=True))
         if values:
             connection.exec_driver_sql(f'INSERT INTO "{table.name}" ({names}) VALUES ({marks})', values)
         return
@@ -158,6 +158,11 @@ def load_rows(connection: Connection, table: sa.Table, rows: pa.Table | pa.Recor
             copy.write(memoryview(text.getvalue()).cast("B"))
     except driver_error as error:  # SQLAlchemy has no COPY, so it has not wrapped this.
         raise sa.exc.DBAPIError.instance(statement, None, error, driver_error) from error
+
+
+def _as_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    """numpy makes the same objects several times as fast, but has no null for a number."""
+    return list(column.to_pylist() if column.null_count else column.to_numpy(zero_copy_only=False).tolist())
 
 
 def stored_values(rows: pa.Table, names: Sequence[str], position: int) -> tuple[Any, ...]:

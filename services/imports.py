@@ -17,6 +17,7 @@ from services.freshness import mark_stale
 from services.kinds import RecordKind
 from services.runtime import Runtime
 from services.uploads import Arrival, open_file
+from services.webhooks import announce
 from services.zones import record_move
 
 PARTICIPANTS = "participants"
@@ -53,6 +54,8 @@ def change_people(connection: Connection, access: Access, changes: list[tuple[Va
     )
     staging.update_people(connection, [after for _, after in changes])
     mark_stale(connection, PARTICIPANTS, [before["id"] for before, _ in changes])
+    regrouped = [before["id"] for before, after in changes if before["group"] != after["group"]]
+    announce(connection, access.study["id"], "participant.group_changed", regrouped, result=None)
 
 
 def correct_records(

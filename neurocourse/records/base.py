@@ -1,5 +1,6 @@
 """Field types and the base class of every record."""
 
+import unicodedata
 from datetime import date, datetime, timedelta, timezone
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self
@@ -70,16 +71,19 @@ def _zone(name: str) -> str:
     return zone_names()[name.lower()]
 
 
-def _stripped(value: Any) -> Any:
-    return value.strip() if isinstance(value, str) else value
+def _tidied(value: Any) -> Any:
+    """Two spellings that look alike, one with a no-break space or a Mac's accents, must name the same site."""
+    return (
+        unicodedata.normalize("NFC", value.replace("\xa0", " ").strip()) if isinstance(value, str) else value
+    )
 
 
 Instant = Annotated[AwareDatetime, WrapValidator(_instant)]
 Day = Annotated[date, WrapValidator(_day)]
 Zone = Annotated[str, Field(max_length=64, examples=["Europe/Lisbon"]), AfterValidator(_zone)]
 Code = Annotated[str, Field(pattern=CODE_PATTERN)]
-Label = Annotated[str, Field(min_length=1, max_length=100, pattern=TEXT_PATTERN), BeforeValidator(_stripped)]
-Reason = Annotated[str, Field(min_length=1, max_length=500, pattern=TEXT_PATTERN), BeforeValidator(_stripped)]
+Label = Annotated[str, Field(min_length=1, max_length=100, pattern=TEXT_PATTERN), BeforeValidator(_tidied)]
+Reason = Annotated[str, Field(min_length=1, max_length=500, pattern=TEXT_PATTERN), BeforeValidator(_tidied)]
 
 
 class Record(Schema):
