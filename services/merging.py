@@ -15,7 +15,7 @@ from db import imports, participants, records
 from db.columns import EPOCH, Values, to_days, to_micros
 from db.engine import Connection
 from db.fields import field_types
-from services.access import Access, require_role, require_taking_part, within_reach
+from services.access import Access, audit, require_role, require_taking_part, within_reach
 from services.errors import Problem, from_validation, not_found
 from services.kinds import RecordKind
 from services.posting import Post, Stored, post_records
@@ -183,6 +183,8 @@ def _merge_with_stored(
         if not record.parts:
             continue
         if after == before:
+            if row:
+                audit(connection, access, "repeat", kind.name, row["participant_id"], count=1)
             _answer(record, Stored(200, seen) if row else not_found("record"), adding)
         elif _is_empty(kind, after):
             asked = kind.schema.model_validate(before).__dict__ | {"reason": f"Withdrawn through {source}"}
@@ -263,10 +265,13 @@ def _applied(kind: RecordKind, part: Part, fields: dict[str, Any], seen: Values)
         return fields | new
     if part.change in ("remove", "void"):
         return _filled(fields | dict.fromkeys(part.values if part.change == "remove" else _items(kind)))
-    derived = kind.derived.schema.model_fields if kind.derived else {}
+    cleared = dict.fromkeys(_items(kind) if part.change == "replace" else ())
+    # Once an item has gone, the sums that it went into stand only if they are stored.
+    loses_an_item = any(name in fields and name not in part.values for name in cleared)
+    derived = kind.derived.schema.model_fields if kind.derived and not loses_an_item else {}
     stated = {
         name: value
         for name, value in part.values.items()
         if name in fields or name not in derived or value != seen.get(name)
     }
-    return _filled(fields | dict.fromkeys(_items(kind) if part.change == "replace" else ()) | stated)
+    return _filled(fields | cleared | stated)

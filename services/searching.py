@@ -25,7 +25,7 @@ Row = dict[str, Any]
 """As callers see it, with times as text. It also has `person` (the id) and `updated`."""
 
 _CURSOR = re.compile(r"([0-9]{1,3})\.([0-9]{1,3})\.(.+)")
-_COUNTING_ROWS = 10_000
+_FIRST_ROWS, _MOST_ROWS = 250, 10_000
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def has_any(connection: Connection, access: Access, sources: Sequence[Source], c
 
 def count(connection: Connection, access: Access, sources: Sequence[Source], criteria: Criteria) -> int:
     unsorted = replace(criteria, sort=None, descending=False)
-    total = sum(1 for _ in _hits(connection, access, sources, unsorted, _COUNTING_ROWS, None))
+    total = sum(1 for _ in _hits(connection, access, sources, unsorted, _MOST_ROWS, None))
     audit(connection, access, "read", "count", count=total)
     return total
 
@@ -177,7 +177,8 @@ def _pages(
     rows: int,
     down: bool,
 ) -> Iterator[pa.Table]:
-    after = resume.position if resume else None
+    """Each larger than the last, since a row may be listed as twenty things or as none."""
+    after, rows = resume.position if resume else None, min(rows, _FIRST_ROWS)
     if after is not None:  # The page before may have ended in the middle of this row's members.
         yield searching.read_at(connection, query, order, after)
     while True:
@@ -185,6 +186,7 @@ def _pages(
         yield page
         if after is None:
             return
+        rows = min(2 * rows, _MOST_ROWS)
 
 
 def _listed(

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from datetime import date, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from db.columns import from_micros, to_micros
@@ -55,6 +56,7 @@ def result_id(name: str, row: Row) -> str:
     return f"{name.replace('_', '-')}.{row['person']}"
 
 
+@lru_cache(maxsize=256)  # A record's items share their times.
 def micros(instant: str) -> int:
     return to_micros(datetime.fromisoformat(instant))
 

@@ -162,9 +162,8 @@ def _answer(study: Study, ask: Ask, reading: Reading, parts: list[Part]) -> Answ
     if field and row[field] is None:  # The item was taken out, and the rest of its form stands.
         row = row | {"voided": True}
     resource_type = ask.resource_type if kind.name in LABELS else "Observation"
-    is_new = any(isinstance(part.answer, Stored) and part.answer.status == 201 for part in parts)
     return Answer(
-        201 if is_new else 200,
+        stored.status if len(parts) == 1 else max(part.answer.status for part in parts),
         f"{resource_type}/{ids.record_id(kind, row, field)}",
         outgoing.version(row),
         partial(render, resource_type, kind, row, field, study.terms),

@@ -87,5 +87,5 @@ def _death_by(start: date, point: Json) -> Json:
         "whenPeriod": {"start": start, "end": start + timedelta(days=round(months * 365.25 / 12))},
     }
     if point["low"] is not None and point["high"] is not None:
-        prediction["rationale"] = f"Interval: {1 - point['high']:.3f} to {1 - point['low']:.3f}."
+        prediction["rationale"] = f"95% interval: {1 - point['high']:.3f} to {1 - point['low']:.3f}."
     return prediction

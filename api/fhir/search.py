@@ -45,7 +45,7 @@ PARAMETERS = {
         "authored": "date",
         "status": "token",
     },
-    "RiskAssessment": {**_ABOUT_A_PATIENT, "date": "date"},
+    "RiskAssessment": {**_ABOUT_A_PATIENT, "date": "date", "status": "token"},
     "Questionnaire": {"_id": "token", "url": "uri"},
 }
 DEFAULT_COUNT, MAX_COUNT = 100, 1000
@@ -189,13 +189,16 @@ def plan(resource_type: str, parameters: Parameters, terms: Terms) -> tuple[list
         elif name in ("date", "authored"):
             criteria = replace(criteria, dated=[*criteria.dated, span(name, value)])
         elif name == "_lastUpdated":  # Whoever keeps a copy must hear of what was voided.
-            criteria = replace(criteria, updated=[*criteria.updated, span(name, value)], voided=None)
+            criteria = replace(
+                criteria, updated=[*criteria.updated, span(name, value)], voided=criteria.voided or None
+            )
         elif name == "code":
             sources = [found for source in sources if (found := _with_code(source, tokens(value), terms))]
         elif name == "status":
-            usual = "final" if resource_type == "Observation" else "completed"
+            usual = "completed" if resource_type == "QuestionnaireResponse" else "final"
             sources = [_with_status(source, {code for _, code in tokens(value)}, usual) for source in sources]
-            criteria = replace(criteria, voided=None)
+            if outgoing.WITHDRAWN in value:
+                criteria = replace(criteria, voided=True if value == outgoing.WITHDRAWN else None)
         else:
             is_survey = name == "category" and matches(tokens(value), [(outgoing.CATEGORIES, "survey")])
             forms = (

@@ -146,7 +146,7 @@ _ENTRY = _adapter(Entry)
 
 def _checked(adapter: TypeAdapter[Any], sent: Any, root: str) -> Any:
     try:
-        return adapter.validate_python(sent)
+        return adapter.validator.validate_python(sent)
     except ValidationError as error:
         failures = error.errors(include_url=False, include_input=False)
         raise from_validation({**each, "loc": [_path(root, each["loc"])]} for each in failures) from None

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
+from services.catalogue import RECORD_KINDS
 from tests.service.driver import new_study, ok
 from tests.service.fhir_driver import (
     FULL_VISIT,
@@ -17,6 +18,7 @@ from tests.service.fhir_driver import (
     reason,
     validated,
 )
+from tests.stack import until
 
 
 def filled(study):
@@ -112,6 +114,41 @@ def test_whatever_is_listed_or_referred_to_can_be_read(fhir):
     assert (by_form["total"], by_form["entry"][0]["resource"]["id"]) == (1, "bo")
 
 
+def test_records_of_every_kind_and_results_are_observations(embedded):
+    study = new_study(embedded)
+    fhir = Fhir(study)
+    examples = {name: kind.schema.model_json_schema().get("examples") for name, kind in RECORD_KINDS.items()}
+    examples = {name: found[0] for name, found in examples.items() if found and name != "measurements"}
+    for code in ("ann", "bo"):
+        study.enrol(code)
+        for name, example in examples.items():
+            ok(study.post(f"participants/{code}/{name}", example | {"reason": "An example"}))
+    wholes = fhir.find("Observation?code=urn:neurocourse:records|&_count=1&_sort=date")
+    assert sorted(each["id"].split(".")[0] for each in wholes) == sorted([*examples] * 2)
+    assert all(fhir.read(f"Observation/{each['id']}") == each for each in wholes)
+    night = next(each for each in wholes if each["id"].startswith("nights"))
+    assert fhir.call("DELETE", f"Observation/{night['id']}").status_code == 405
+
+    ratings = [
+        {"time": f"2026-02-{day:02}T{hour:02}:00:00+00:00", "fatigue": hour / 3 + day % 3 / 10}
+        for day in range(1, 15)
+        for hour in (8, 11, 14, 17, 20)
+    ]
+    ok(
+        study.post(
+            "participants/ann/sleep-diary", [{"wake": f"2026-02-{day:02}T07:00:00Z"} for day in range(1, 15)]
+        )
+    )
+    ok(study.post("participants/ann/checkins", ratings))
+    query = "Observation?code=urn:neurocourse:results|fatigue&status=final"
+    curve, none = until(lambda: len(found := fhir.find(query)) == 2 and found)
+    assert (
+        curve["valueString"]
+        == ok(study.get("participants/ann/summary"))["results"]["fatigue"]["value"]["phenotype"]
+    )
+    assert "No curve yet" in none["dataAbsentReason"]["text"]
+
+
 def test_a_search_that_is_not_understood_is_refused(fhir):
     queries = (
         "patiant=ann",
@@ -193,4 +230,5 @@ def test_a_copy_can_be_kept_up_to_date(study):
     ]
     assert lines(fhir, exported(fhir, f"?_since={since}&_type=QuestionnaireResponse")[1]) == changed
     assert fhir.find(f"QuestionnaireResponse?_lastUpdated=gt{quote(changed[1]['meta']['lastUpdated'])}") == []
+    assert fhir.find("QuestionnaireResponse?status=entered-in-error") == changed[:1]
     assert changed[0] not in fhir.find("QuestionnaireResponse")

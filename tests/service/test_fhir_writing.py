@@ -123,6 +123,14 @@ def test_a_visit_is_created_repeated_corrected_and_voided(on_both):
     assert history[3]["reason"] == "Withdrawn through FHIR"
 
 
+def test_a_sum_is_kept_when_an_amendment_leaves_out_its_items(fhir):
+    fhir.create(form("ann", "alsfrs", "2026-03-01", FULL_VISIT))
+    assert (
+        fhir.create(form("ann", "alsfrs", "2026-03-01", {"total": 48}, status="amended")).status_code == 200
+    )
+    assert stored(fhir, "alsfrs", "q1", "total") == [(None, 48)]
+
+
 def test_items_sent_one_by_one_join_into_one_record(on_both):
     fhir = on_both
     assert fhir.batch(
