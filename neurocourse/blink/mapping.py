@@ -60,12 +60,12 @@ def find_channels(recording: Recording, params: EmgParams) -> dict[str, Channel]
 
 def _from_channels(recording: Recording, channels: list[Channel], params: EmgParams) -> list[Marker]:
     codes = params.trigger_codes
-    if codes is None and params.conditions and all(key.isdecimal() for key in params.conditions):
-        codes = [int(key) for key in params.conditions]
+    if codes is None and params.conditions and all(key.isdecimal() for key in params.meanings):
+        codes = [int(key) for key in params.meanings]
     events = []
     for channel in channels:
         # A stimulator for each side may have a line of its own, named after it.
-        named = Condition.named_in(channel.name).text or channel.name in (params.conditions or {})
+        named = Condition.named_in(channel.name).text or channel.name.casefold() in params.meanings
         found = trigger_events(recording, channel, codes)
         events += [replace(event, text=channel.name) if named else event for event in found]
     return events
@@ -86,7 +86,7 @@ def _events(recording: Recording, params: EmgParams) -> tuple[str | None, list[M
     lines = [channel for channel in recording.channels if _is_trigger(channel) or (chosen and channel.codes)]
     if events := _from_channels(recording, lines, params):
         return "trigger channel", events
-    mapped = {text.casefold() for text in params.conditions or {}}
+    mapped = params.meanings
     markers = [
         m for m in recording.markers if m.is_stimulus or m.text.casefold() in mapped or is_plain(m.text)
     ]
@@ -94,7 +94,11 @@ def _events(recording: Recording, params: EmgParams) -> tuple[str | None, list[M
         m
         for m in markers
         if m.is_stimulus or m.text.casefold() in mapped or STIMULUS_WORDS & set(words(m.text))
-    ] or [m for m in markers if Condition.named_in(m.text).text]
+    ]
+    bare = [m for m in markers if Condition.named_in(m.text).text]
+    # A condition's name alone marks a stimulus if it recurs; given once, it heads a block.
+    if not events and len(bare) > len({m.text for m in bare}):
+        events = bare
     return ("markers" if events else None), events
 
 
@@ -105,7 +109,7 @@ def find_trials(recording: Recording, params: EmgParams) -> tuple[str | None, li
     trials, and then from the options.
     """
     source, events = _events(recording, params)
-    mapped = {text.casefold(): meaning for text, meaning in (params.conditions or {}).items()}
+    mapped = params.meanings
 
     def meaning(text: str) -> Condition:
         return Condition.named_in(mapped.get(text.casefold(), text))

@@ -31,10 +31,20 @@ def _items(value: Any) -> Any:
 
 
 def _pairs(value: Any) -> Any:
-    items = _items(value)
-    if isinstance(items, list) and all(isinstance(item, str) and ":" in item for item in items):
-        return dict(item.rsplit(":", 1) for item in items)
+    """Like `_items`, for label:condition pairs. A label may hold a comma, and JSON may give an object."""
+    if isinstance(value, dict):
+        return [f"{label}:{condition}" for label, condition in value.items()]
+    items = [value] if isinstance(value, str) else value
+    if isinstance(items, list) and all(isinstance(item, str) and len(item) < 10_000 for item in items):
+        return [pair for item in items for pair in re.sub(r"(:[^:,]*),", r"\1\n", item).split("\n")]
     return value
+
+
+def _pair(text: str) -> str:
+    label, _, condition = text.rpartition(":")
+    if not label:
+        raise ValueError("write a label and its condition, like 1:left")
+    return f"{label.strip()}:{_condition(condition)}"
 
 
 def _condition(text: str) -> str:
@@ -88,7 +98,7 @@ class Mapping(Schema):
                     "left": "CH1",
                     "right": "CH2",
                     "trigger": "Status",
-                    "conditions": {"1": "left", "2": "right"},
+                    "conditions": ["1:left", "2:right"],
                 }
             ]
         }
@@ -106,9 +116,12 @@ class Mapping(Schema):
     ) = None
     """Which of the trigger channel's codes are stimuli."""
     conditions: (
-        Annotated[dict[Label, ConditionText], Field(max_length=256), BeforeValidator(_pairs)] | None
+        Annotated[
+            list[Annotated[Label, AfterValidator(_pair)]], Field(max_length=256), BeforeValidator(_pairs)
+        ]
+        | None
     ) = None
-    """What each marker text or trigger code means. In a query: `1:left,2:right`."""
+    """What each marker text or trigger code means, like `1:left,2:right`."""
     unit: Literal["V", "mV", "uV"] | None = None
     """Of the EMG channels, if the file does not say."""
     sampling_rate_hz: float | None = Field(default=None, ge=1, le=200_000)
@@ -119,6 +132,12 @@ class Mapping(Schema):
     """The band in which sizes are measured: 28-500, or 10-1000 for `evoked`."""
     baseline_ms: float | None = Field(default=None, ge=20, le=500)
     """How much rest precedes a stimulus: 100, or 45 for `evoked`."""
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        """`conditions`, by label in lower case."""
+        pairs = (pair.rpartition(":") for pair in self.conditions or ())
+        return {label.casefold(): condition for label, _, condition in pairs}
 
 
 class Limits(Schema):

@@ -141,7 +141,7 @@ def _interpret(found: dict[str, pd.DataFrame], protocol: str, limits: Limits, se
         "features": tables.from_rows("features", features),
         "latencies": tables.from_rows("latencies", checks),
     }
-    fields = dict(assessment, limits=limits)
+    fields: dict[str, Any] = dict(assessment, limits=limits)
     if protocol == "hbr":
         gains = near_far_gains(found["responses"], seed)
         rows = [(movement, gain.value, gain.low, gain.high) for movement, gain in gains.items() if gain]

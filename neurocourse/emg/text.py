@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from neurocourse.emg.plain_numbers import read_plain
 from neurocourse.emg.recording import Channel, Floats, Marker, Recording, cut_short, label, millivolts_per
 from neurocourse.errors import InputError
-from neurocourse.tabular.numbers import parse_numbers
+from neurocourse.tabular.numbers import marks_shown, parse_numbers
 from neurocourse.tabular.table import Table, filled, read_table, simplified
 
 MAX_TEXT_BYTES = 256 * 2**20
+_SHORT_BYTES = 2**16
 
 _SECONDS = {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "msec": 1e-3, "millisec": 1e-3, "min": 60.0}
 _SECONDS |= {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0, "us": 1e-6, "μs": 1e-6, "microsec": 1e-6}
@@ -22,7 +24,7 @@ _TIME = re.compile(rf"(?:timestamp|time|t)?({'|'.join(_SECONDS)})|timestamp|time
 _NOTES = re.compile(r"(?:event|marker|annotation|label|condition|side|stim|stimulus|trigger)s?")
 _SIGNAL = re.compile(r"ch\d+|emg.*|trig.*|left|right")
 _INTERVAL = re.compile(r"(\d+(?:[.,]\d+)?(?:e-?\d+)?) ?(msec|sec|usec)/sample", re.IGNORECASE)
-_UNIT = re.compile(r".*[(\[]\s*([^()\[\]]+?)\s*[)\]]|.*[_ /](\w+)")
+_UNIT = re.compile(r".*[(\[]\s*([^()\[\]]+?)\s*[)\]]|.*(?<![_ ][umUM])[_ /](\w+)")
 
 
 def _is_numbered(name: str) -> bool:
@@ -38,7 +40,12 @@ def _channel(name: str, unit: str, rate: float, values: Floats) -> Channel:
 
 
 def _numbers(table: Table, place: int) -> Floats:
-    numbers = parse_numbers(table.columns[place])
+    cells = table.columns[place]
+    if pa.types.is_floating(cells.type):
+        return np.asarray(cells)
+    numbers = parse_numbers(cells)
+    if numbers.ambiguous.any():
+        numbers = parse_numbers(cells, elsewhere=frozenset().union(*map(marks_shown, table.columns[:20])))
     if numbers.bad.any():
         at = int(numbers.bad.argmax())
         fault = (
@@ -49,6 +56,8 @@ def _numbers(table: Table, place: int) -> Floats:
 
 
 def _is_text(cells: pa.StringArray) -> bool:
+    if pa.types.is_floating(cells.type):
+        return False
     numbers = parse_numbers(cells.drop_null()[:200])
     return bool((numbers.bad & ~numbers.ambiguous).sum() > numbers.bad.size / 2)
 
@@ -91,8 +100,10 @@ def _clock(table: Table, place: int, unit: str | None) -> tuple[float, Floats, F
         raise InputError("The recording holds too few samples.")
     if not (steps > 0).all():
         row = table.rows[int(np.argmin(steps > 0)) + 1]
-        raise InputError(f"Row {row}: the time does not go forward. Mend it, or give `sampling_rate_hz`.")
-    usual = float(np.median(steps))
+        raise InputError(
+            f"Row {row}: the time is missing or does not go forward. Mend it, or give `sampling_rate_hz`."
+        )
+    usual = float(np.median(steps[:: 1 + steps.size // 5000]))
     gaps = steps > 1.6 * usual
     if gaps.mean() > 0.02 or steps.min() < 0.4 * usual:
         raise InputError("The times are unevenly spaced. If they are only rounded, give `sampling_rate_hz`.")
@@ -167,8 +178,11 @@ def read_text(path: Path, sampling_rate_hz: float | None) -> Recording:
     content = path.read_bytes()
     # AcqKnowledge lists the channels' names above its real header, where they must not pass for one.
     is_export = b"sec/sample" in content[:2048].replace(b"\0", b"")
+    recognise = _is_numbered if is_export else _is_heading
     try:
-        table = read_table(content, _is_numbered if is_export else _is_heading)
+        table = (len(content) > _SHORT_BYTES and read_plain(content, recognise)) or read_table(
+            content, recognise
+        )
     except InputError as error:
         raise InputError(
             f"The file is not EDF, BDF or AcqKnowledge, so it was read as CSV. {error}"

@@ -77,5 +77,6 @@ ENTRIES: list[Entry] = [
         figures=_FIGURES,
         depends_on=(FEATURES.name, "measurements"),
         scorer=_SCORE,
+        groups=("predicted",),
     ),
 ]

@@ -60,8 +60,8 @@ LAYOUTS = {
         {},
     ),
     "mapped markers": (
-        rebuilt(EYES, [(t, {"left": "links", "right": "rechts"}[s]) for t, s in BY_SIDE]),
-        {"conditions": {"links": "left", "Rechts": "right"}},
+        rebuilt(EYES, [(t, {"left": "Reiz, links", "right": "rechts"}[s]) for t, s in BY_SIDE]),
+        {"conditions": {"reiz, links": "left", "Rechts": "right"}},
     ),
     "posted list": (rebuilt(EYES), {"stimuli": ",".join(f"{t}:{s}" for t, s in reversed(BY_SIDE))}),
     "bipolar": (
@@ -93,7 +93,7 @@ def test_every_layout_gives_the_same_responses(layout):
             "give `left` and `right`. The file has: CH1, CH2",
         ),
         (rebuilt(EYES | {"EMG left 2": LEFT}, BY_SIDE), {}, "Several channels could be `left`"),
-        (rebuilt(EYES), {}, "No stimuli"),
+        (rebuilt(EYES, [(0.5, "left"), (6.5, "right")]), {}, "No stimuli"),
         (rebuilt(EYES), {"stimuli": TIMES}, "Give `side`"),
         (RECORDING, {"protocol": "hbr"}, "Give `position`"),
         (RECORDING, {"left": "EMG right"}, "same channel"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from neurocourse.blink.schema import EmgParams
 from neurocourse.blink.scoring import score
+from neurocourse.emg.plain_numbers import read_plain
 from neurocourse.emg.read import read_recording
 from neurocourse.emg.triggers import trigger_events
 from neurocourse.errors import InputError
@@ -191,3 +192,36 @@ def test_triggers_of_either_polarity_digital_or_analogue(read, rest, height, noi
     recording = read(edf_bytes({"trigger": line, "noise": NOISE[1] / 100}))
     assert [event.time_s for event in trigger_events(recording, recording.channels[0])] == [0.5, 2.2]
     assert trigger_events(recording, recording.channels[1]) == []
+
+
+@given(
+    st.lists(
+        st.tuples(*[st.from_regex(r"-?[0-9]{0,20}\.?[0-9]{0,20}([eE][-+]?[0-9]{0,3})?", fullmatch=True)] * 2),
+        min_size=1,
+        max_size=3,
+    )
+)
+def test_the_shortcut_for_plain_numbers_agrees_with_python_or_gives_up(rows):
+    text = "time_s,emg\r\n" + "1,2\r\n" * 1000 + "".join(f"{a},{b}\r\n" for a, b in rows)
+    if table := read_plain(text.encode(), lambda name: name == "emg"):
+        found = np.array([cells.to_numpy(zero_copy_only=False)[1000:] for cells in table.columns]).T
+        np.testing.assert_allclose(found, [[float(cell or "nan") for cell in row] for row in rows], 1e-14)
+
+
+def test_a_long_csv_reads_alike_with_and_without_the_shortcut(read):
+    values = NOISE[0] * 10.0 ** np.random.default_rng(1).integers(-20, 20, 4000)
+    text = "title\n\ntime_ms,emg,trigger\n" + "".join(
+        f"{i},{v},{'' if i % 900 else 1}\n" for i, v in enumerate(values)
+    )
+    assert read_plain(text.encode(), lambda name: name == "emg").rows[-1] == 4003
+    for content in (text, text + "\n\n"):
+        recording = read(content)
+        np.testing.assert_allclose(recording.channels[0].samples(), values, 1e-14)
+        assert [event.time_s for event in trigger_events(recording, recording.channels[1])] == [
+            0.9,
+            1.8,
+            2.7,
+            3.6,
+        ]
+    with pytest.raises(InputError, match="Row 3004, column 2"):
+        read(text.replace("\n3000,", "\n3000,x"))
