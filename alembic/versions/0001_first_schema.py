@@ -34,6 +34,7 @@ def upgrade() -> None:
         sa.Column("due_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
+
     op.create_table(
         "studies",
         sa.Column("id", ID, nullable=False),
@@ -44,6 +45,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("slug"),
     )
+
     op.create_table(
         "bulk_exports",
         sa.Column("id", sa.Text(), nullable=False),
@@ -98,6 +100,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("study_id", "code"),
         sqlite_autoincrement=True,
     )
+
     op.create_table(
         "study_settings",
         sa.Column("study_id", ID, nullable=False),
@@ -107,6 +110,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("study_id", "name", "set_at"),
     )
+
     op.create_table(
         "alerts",
         sa.Column("participant_id", ID, nullable=False),
@@ -128,6 +132,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("participant_id", "time", "series"),
         sqlite_with_rowid=False,
     )
+
     op.create_table(
         "alsfrs",
         sa.Column("participant_id", ID, nullable=False),
@@ -159,6 +164,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("participant_id", "date"),
         sqlite_with_rowid=False,
     )
+
     op.create_table(
         "blink_features",
         sa.Column("participant_id", ID, nullable=False),
@@ -175,6 +181,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("participant_id", "date", "visit", "name"),
         sqlite_with_rowid=False,
     )
+
     op.create_table(
         "checkins",
         sa.Column("participant_id", ID, nullable=False),
@@ -194,6 +201,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("participant_id", "time"),
         sqlite_with_rowid=False,
     )
+
     op.create_table(
         "enrolment_codes",
         sa.Column("participant_id", ID, nullable=False),
@@ -203,6 +211,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("participant_id"),
         sa.UniqueConstraint("hash"),
     )
+
     op.create_table(
         "files",
         sa.Column("id", SORTED_TEXT, nullable=False),
@@ -217,6 +226,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("participant_id", "kind", "sha256"),
     )
+
     op.create_table(
         "history",
         sa.Column("id", ID, nullable=False),
@@ -304,6 +314,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["participant_id"], ["participants.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("participant_id", "name"),
     )
+
     op.create_table(
         "measurements",
         sa.Column("participant_id", ID, nullable=False),
@@ -320,6 +331,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("participant_id", "time", "name"),
         sqlite_with_rowid=False,
     )
+
     op.create_table(
         "nights",
         sa.Column("participant_id", ID, nullable=False),
@@ -341,6 +353,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("participant_id", "date"),
         sqlite_with_rowid=False,
     )
+
     op.create_table(
         "past_zones",
         sa.Column("participant_id", ID, nullable=False),
@@ -349,6 +362,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["participant_id"], ["participants.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("participant_id", "until"),
     )
+
     op.create_table(
         "sleep_diary",
         sa.Column("participant_id", ID, nullable=False),
@@ -364,6 +378,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("participant_id", "wake"),
         sqlite_with_rowid=False,
     )
+
     op.create_table(
         "trackers",
         sa.Column("participant_id", ID, nullable=False),
@@ -374,6 +389,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["participant_id"], ["participants.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("participant_id", "series"),
     )
+
     op.create_table(
         "updrs",
         sa.Column("participant_id", ID, nullable=False),
@@ -452,6 +468,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("participant_id", "date", "scale", "state"),
         sqlite_with_rowid=False,
     )
+
     op.create_table(
         "active_models",
         sa.Column("study_id", ID, nullable=False),
@@ -461,6 +478,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("study_id", "analysis"),
     )
+
     op.create_table(
         "emg_edits",
         sa.Column("id", ID, nullable=False),
@@ -505,6 +523,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["file_id"], ["files.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("file_id", "position"),
     )
+
     op.create_table(
         "job_parts",
         sa.Column("job_id", SORTED_TEXT, nullable=False),
@@ -515,6 +534,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job_id", "name", "number"),
     )
+
     op.create_table(
         "webhooks",
         sa.Column("id", SORTED_TEXT, nullable=False),
