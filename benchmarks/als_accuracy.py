@@ -13,9 +13,9 @@ from neurocourse.als.schema import Method, PredictionParams, StratificationParam
 from neurocourse.als.simulate import simulate
 from tests.science.als.cohorts import PBC_FEATURES, no_visits, pbcseq
 
-SEEDS = range(5000, 5020)
+SEEDS = range(6000, 6020)
 VARIANTS = {
-    "plain distances": Method(distance_power=1),
+    "plain distances": Method(distance_power=1, weighting="pattern"),
     "preset paper": StratificationParams(preset="paper").method,
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from api.fhir import outcomes
 from api.fhir.asks import Answer, Ask, ask_of
+from api.fhir.outgoing import WITHDRAWN
 from api.fhir.shapes import MAX_ENTRIES, checked_entry, checked_resource
 from api.fhir.terms import Json
 from services.errors import FieldError, Problem
@@ -29,13 +30,14 @@ def read_bundle(sent: Any, base: str) -> tuple[str, list[Ask | Problem]]:
         raise Problem(
             413,
             f"A Bundle holds at most {MAX_READS} reads, and {MAX_LOOKUPS} entries that are Patients, updates,"
-            " deletions or conditional on a search. Split it.",
+            " deletions, entered in error or conditional on a search. Split it.",
         )
     return bundle["type"], asks
 
 
 def _needs_lookup(ask: Ask) -> bool:
-    return ask.method != "POST" or ask.resource_type == "Patient" or ask.searches_first
+    voids = isinstance(ask.resource, dict) and ask.resource.get("status") == WITHDRAWN
+    return ask.method != "POST" or ask.resource_type == "Patient" or ask.searches_first or voids
 
 
 def _read_entry(sent: Any, base: str) -> Ask | Problem:

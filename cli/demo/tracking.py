@@ -10,7 +10,7 @@ _PATIENCE_SECONDS = 60
 
 
 def run(demo: Demo) -> None:
-    ratings = simulate(12, 60, step=4, step_day=52, stepping=1).drop(columns="time_offset")
+    ratings = simulate(12, 60, seed=1, step=4, step_day=52, stepping=1).drop(columns="time_offset")
     study = demo.client.create_study("tracking", "Simulated daily ratings", "Europe/Lisbon")
     study.import_table("checkins", ratings)
     study.call("PUT", "settings/tracking", {"enabled": True, "series": ["fatigue"]})

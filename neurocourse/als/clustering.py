@@ -47,7 +47,7 @@ def find_groups(windows: Array, method: Method, seed: int = 0) -> Clustering:
     )
     patterns = summarise(triclusters, observed[order])
     filled = levels.filled(windows)
-    distances = patterns.distances(filled, method.distance_power)
+    distances = patterns.distances(filled, method)
     labels, names = partition(distances, method.k, method, seed), ()
     if labels is None:
         return Clustering(levels, patterns, len(triclusters), distances, None, names)

@@ -33,7 +33,8 @@ class Forest(NamedTuple):
         """Patients x classes: the mean of the trees' class shares."""
         # The thresholds were chosen between single-precision values.
         rows = np.ascontiguousarray(points, dtype=np.float32)
-        return _walk(rows, self.roots, self.left, self.right, self.column, self.threshold, self.shares)
+        summed = _walk(rows, self.roots, self.left, self.right, self.column, self.threshold, self.shares)
+        return summed / len(self.roots)
 
 
 def grow_forest(points: Array, labels: Array, seed: int) -> Forest:
@@ -67,10 +68,11 @@ def _walk(
     rows: Array, roots: Array, left: Array, right: Array, column: Array, threshold: Array, shares: Array
 ) -> Array:
     votes = np.zeros((len(rows), shares.shape[1]))
-    for row in range(len(rows)):
-        for node in roots:
+    for root in roots:  # A tree at a time, so that its nodes stay in the cache.
+        for row in range(len(rows)):
+            node = root
             while left[node] >= 0:
                 node = left[node] if rows[row, column[node]] <= threshold[node] else right[node]
             for label in range(shares.shape[1]):
-                votes[row, label] += shares[node, label] / len(roots)
+                votes[row, label] += shares[node, label]
     return votes

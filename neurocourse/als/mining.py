@@ -18,6 +18,8 @@ from neurocourse.errors import InputError
 Array = NDArray[Any]
 Coherence = Literal["level", "ratio"]
 MOST_CANDIDATES = 20_000
+_MOST_PAIRS = 20_000_000
+_TOO_MANY = "These settings give too many candidate patterns. Raise min_support or choose fewer features."
 
 
 class Tricluster(NamedTuple):
@@ -179,6 +181,8 @@ def _across_time(per_time: list[list[_Block]], min_patients: int) -> Iterator[_B
     """Intersections of one bicluster at each of two or more consecutive times."""
     ending_here: set[_Block] = set()
     for biclusters in per_time:
+        if len(ending_here) * len(biclusters) > _MOST_PAIRS:
+            raise InputError(_TOO_MANY)
         longer = set()
         for earlier in ending_here:
             for later in biclusters:
@@ -195,10 +199,7 @@ def _maximal(candidates: Iterable[_Block]) -> list[_Block]:
     for block in candidates:
         distinct.add(block)
         if len(distinct) > MOST_CANDIDATES:
-            raise InputError(
-                f"These settings give more than {MOST_CANDIDATES:,} candidate patterns. "
-                "Raise min_support or choose fewer features."
-            )
+            raise InputError(_TOO_MANY)
     kept: dict[tuple[int, int], list[int]] = {}
     # Largest first, so that whatever could contain a block has been seen before it.
     for block in sorted(distinct, key=lambda one: (sum(axis.bit_count() for axis in one), one), reverse=True):

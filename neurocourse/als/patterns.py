@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from neurocourse.als.mining import Tricluster
 from neurocourse.als.scale import FEATURE_MAXIMUM
+from neurocourse.als.schema import Method
 from neurocourse.errors import InputError
 
 Array = NDArray[Any]
 MOST_GRADES = 13
 """A measurement in whole or half steps that takes no more values than this is a grade, and is not binned."""
-MOST_DISTANCES = 40_000_000
+MOST_DISTANCES = 15_000_000
 
 
 class Levels(NamedTuple):
@@ -90,12 +91,8 @@ class Patterns(NamedTuple):
     support: Array
     """The patients in the largest tricluster with each pattern."""
 
-    def distances(self, levels: Array, power: float = 1.0) -> Array:
-        """Patients x slices: the distance to each pattern at each of its own time points.
-
-        Equal slices of different patterns share one column, weighted so that distances between
-        patients are what they would be with a column each.
-        """
+    def distances(self, levels: Array, method: Method) -> Array:
+        """Patients x slices: the weighted distance to each pattern at each of its own time points."""
         columns = []
         for time in range(self.shapes.shape[1]):
             slices = self.shapes[:, time]
@@ -104,10 +101,14 @@ class Patterns(NamedTuple):
             used, target = (slices[real] >= 0).astype(float), np.maximum(slices[real], 0)
             if len(levels) * len(target) > MOST_DISTANCES:
                 raise InputError("There are too many patterns for a cohort of this size. Raise min_support.")
+            # Equal slices share a column; weighted by their number, they count as if each had its own.
+            weights = repeats[real]
+            if method.weighting == "feature":
+                weights = (used / np.maximum(used.sum(axis=0), 1)).sum(axis=1) / used.sum(axis=1)
             plane = levels[:, time]
             # Whole numbers throughout, so the expanded square is exact.
             squares = plane**2 @ used.T - 2 * plane @ target.T + (target**2).sum(axis=1)
-            columns.append(squares ** (power / 2) * np.sqrt(repeats[real]))
+            columns.append(squares ** (method.distance_power / 2) * np.sqrt(weights))
         return np.hstack(columns)
 
     def matches(self, levels: Array) -> Array:

@@ -17,7 +17,13 @@ TOO_LITTLE_DATA = "too little data"
 HORIZONS_MONTHS = (6, 12)
 CURVE_MONTHS = (3, 6, 9, 12, 18, 24, 30, 36, 48, 60)
 
-_PAPER_METHOD = {"time_points": "rank", "coherence": "ratio", "distance_power": 1.0, "clustering": "ward"}
+_PAPER_METHOD = {
+    "time_points": "rank",
+    "coherence": "ratio",
+    "distance_power": 1.0,
+    "weighting": "pattern",
+    "clustering": "ward",
+}
 _COLUMN_NAMES = {"participant", "group", "point", "months", "onset_months"}
 _EXAMPLE_JOB = "the id of an als-stratification job"
 
@@ -50,6 +56,8 @@ class Method(Schema):
     """The share of the features that may be missing at a time point."""
     distance_power: float = Field(default=0.5, ge=0.25, le=1)
     """Distances to the patterns are raised to this. Below 1, the worst affected weigh less."""
+    weighting: Literal["feature", "pattern"] = "feature"
+    """Whether a feature's patterns share one weight, or each counts in full, however often it recurs."""
 
     @field_validator("features")
     @classmethod
@@ -244,7 +252,7 @@ class Predictions(Result):
     n_predicted: int = 0
     n_died: int = 0
     n_too_little_data: int = 0
-    states: list[str] = []
+    states: list[str] = Field(default_factory=list)
     score: str | None = None
     """The feature that is forecast."""
     unit: str | None = None

@@ -25,7 +25,7 @@ class Strata(NamedTuple):
     forest: Forest
 
     def distances(self, windows: Array) -> Array:
-        return self.patterns.distances(self.levels.filled(windows), self.method.distance_power)
+        return self.patterns.distances(self.levels.filled(windows), self.method)
 
     def group(self, first_windows: Array) -> Array:
         """The progression group of each first window, as an index into `names`."""

@@ -65,7 +65,7 @@ def analyse(
     mean, low, high = (each[0] for each in fit_gamma(ones, sizes, person).predict(ones[:1]))
     curve = _curve(fit, reports["years"])
     result = DynamicsResult(
-        finding=_finding(series, since, curve, fit, people),
+        finding=_finding(series, since, curve, fit, people, params),
         series=series.label,
         unit=series.unit,
         since=since,
@@ -203,16 +203,24 @@ def _dates(days: pd.Series) -> pd.Series:
     return pd.Series(dates, days.index, dtype=pd.ArrowDtype(pa.date32()))
 
 
-def _finding(series: Series, since: Origin, curve: pd.DataFrame, fit: GammaFit, people: pd.DataFrame) -> str:
+def _finding(
+    series: Series,
+    since: Origin,
+    curve: pd.DataFrame,
+    fit: GammaFit,
+    people: pd.DataFrame,
+    params: DynamicsParams,
+) -> str:
     within = curve[~curve["extrapolated"] & (curve["years"] >= min(0, curve["years"].max() - 1))]
     first, last = within.iloc[0], within.iloc[-1]
     unit = f" {series.unit}".rstrip()
     change = "no clear change" if fit.p(1) >= 0.05 else "a rise" if last["mean"] > first["mean"] else "a fall"
-    flagged = ((people["abrupt_changes"] + people["unstable_spells"]) > 0).sum()
+    flagged = int(((people["abrupt_changes"] + people["unstable_spells"]) > 0).sum())
     return (
         f"{series.label} fluctuates around its trend by {first['mean']:.3g}{unit} at {first['years']:.3g} years "
         f"from {ORIGINS[since]} and by {last['mean']:.3g} at {last['years']:.3g} years ({change}); "
-        f"{flagged} of {len(people)} people had an abrupt change or an unstable spell."
+        f"{flagged} of {len(people)} people had an abrupt change or an unstable spell"
+        f"{' (noise alone flags up to one in ten)' * (params.noise_multiple is None and flagged > 0)}."
     )
 
 

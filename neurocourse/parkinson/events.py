@@ -14,6 +14,7 @@ _FEWEST_A_SIDE = 3
 _FALSE_STEPS_A_PERSON = 0.05
 _LONGEST_ABRUPT_GAP_DAYS = 90
 _SPELL_WINDOW, _SPELL_REPORTS = 5, 3
+_CHANCE_SPELLS = 0.015  # A person. Estimating their usual fluctuation adds to it.
 _MEAN_OVER_MEDIAN = 1.183  # Of the absolute value of a normal variable.
 
 
@@ -36,7 +37,11 @@ def grade(size: float, important: ImportantDifference) -> str:
 
 
 def find_events(
-    days: Floats, values: Floats, residuals: Floats, important: ImportantDifference, noise_multiple: float
+    days: Floats,
+    values: Floats,
+    residuals: Floats,
+    important: ImportantDifference,
+    noise_multiple: float | None,
 ) -> list[Event]:
     """`first` and `last` are positions. The size is the step, or the spell's mean fluctuation."""
     steps = _abrupt_changes(days, values, important)
@@ -49,6 +54,10 @@ def find_events(
             0  # A trend has no steps, so it misses the reports beside one.
         )
 
+    if noise_multiple is None:
+        # If a share p of residuals are far, a spell starts by chance at about 6p³ of the reports.
+        far_share = (_CHANCE_SPELLS / (6 * len(days))) ** (1 / 3)
+        noise_multiple = -special.ndtri(far_share / 2) * np.sqrt(np.pi / 2)
     far = np.flatnonzero(beyond(residuals, important, noise_multiple * usual)).tolist()
     spans: list[list[int]] = []
     for first, last in zip(far, far[_SPELL_REPORTS - 1 :], strict=False):

@@ -33,8 +33,11 @@ class DynamicsParams(Variant, Params):
     link: Link = "log"
     important_difference: float | None = Field(default=None, gt=0, le=1e15)
     """The smallest change that matters. By default the scale's, or else half the reports' standard deviation."""
-    noise_multiple: float = Field(default=2.5, ge=0, le=100)
-    """The residuals of an unstable spell must also be this many times the person's usual fluctuation."""
+    noise_multiple: float | None = Field(default=None, ge=0, le=100)
+    """The residuals of an unstable spell must also be this many times the person's usual fluctuation.
+
+    By default 2.6 for 30 reports, and more for more, so that long series do not collect spells by chance.
+    """
 
 
 class ImportantDifference(Summary):

@@ -16,6 +16,7 @@ Floats = NDArray[np.float64]
 FOLDS = 5
 _STEPS_A_DECADE = 3
 _SLACK = 1e-9
+_TIE = 0.5  # In standard errors of the difference between two penalties' errors.
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def largest_penalty(t: Floats, y: Floats, weights: Floats | None = None) -> floa
 def cross_validate(
     t: Floats, y: Floats, weights: Floats | None = None, penalty: float | None = None
 ) -> tuple[float, Floats]:
-    """The penalty with the least absolute error on held-out points, or the one given, and those residuals.
+    """The penalty that predicts held-out points best, or the one given, and its held-out residuals.
 
     Each fold holds out every fifth inner point. The ends always stay in, so their residuals are NaN.
     """
@@ -67,8 +68,14 @@ def cross_validate(
         before = held - 1 - np.arange(len(held))
         share = (t[held] - t[held - 1]) / (t[held + 1] - t[held - 1])
         residuals[:, held] = y[held] - (1 - share) * fits[:, before] - share * fits[:, before + 1]
-    losses = np.abs(residuals[:, 1:-1]) @ w[1:-1]
-    best = int(np.argmax(losses <= losses.min() * (1 + _SLACK)))
+    losses = np.abs(residuals[:, 1:-1]) * w[1:-1]
+    excess = losses - losses[losses.sum(axis=1).argmin()]
+    # The very least error often belongs to a trend that follows noise, so a near tie goes to the stiffer one.
+    best = int(
+        np.argmax(
+            excess.mean(axis=1) <= _TIE * excess.std(axis=1) / np.sqrt(len(t) - 2) + _SLACK * losses.mean()
+        )
+    )
     return float(penalties[best]), residuals[best]
 
 

@@ -2,7 +2,14 @@
 
 from neurocourse.plotting import Stored, plain
 
-LEGEND_BELOW = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0}
+LEGEND_BELOW = {
+    "orientation": "h",
+    "yref": "container",
+    "y": 0,
+    "yanchor": "bottom",
+    "x": 0,
+    "traceorder": "normal",
+}
 
 
 def in_units(job: Stored, text: str | None = None) -> str:

@@ -33,13 +33,11 @@ def _people(job: Stored) -> pd.DataFrame:
 
 
 def forecasts(job: Stored) -> go.Figure:
-    """Whoever was asked for, or else the person with most departures."""
-    code = (
-        _people(job)
-        .sort_values(["departures", "values"], ascending=False, kind="stable")["participant"]
-        .iloc[0]
-    )
-    rows, departures = (job.table(name) for name in ("forecasts", "departures"))
+    """Whoever was asked for, or else the person with the largest departure, or with most values."""
+    rows, departures, people = job.table("forecasts"), job.table("departures"), _people(job)
+    largest = (departures["level"] - departures["usual"]).abs().groupby(departures["participant"]).max()
+    people = people.assign(largest=people["participant"].map(largest).astype(float))
+    code = people.sort_values(["largest", "values"], ascending=False, kind="stable")["participant"].iloc[0]
     rows = rows[rows["participant"] == code].tail(_MOST_VALUES)
     clock = _clock(rows)
     departures = departures[
@@ -95,7 +93,10 @@ def errors(job: Stored) -> go.Figure:
     figure.add_vline(
         1, line=_REFERENCE, annotation_text="Repeating the last value", annotation_position="top left"
     )
-    figure.update_layout(height=320, yaxis_range=[-0.5, len(models)])
+    figure.add_scatter(
+        x=[1], y=models["model"][-1:], opacity=0, hoverinfo="skip"
+    )  # Leaves room beyond the line.
+    figure.update_layout(height=320, showlegend=False, yaxis_range=[-0.5, len(models)])
     return styled(
         figure,
         "Forecast error by model, with 95% intervals",

@@ -83,7 +83,7 @@ class Tracker:
         lags = options.lag_list
         size, first = len(lags) + 1, lags[-1] + 1
         scale = max(_scale_of(values, limits), _LEAST_SCALE)
-        inputs, targets = _lagged(values, scale, lags)
+        inputs, targets = lagged_changes(values, scale, lags)
         design = np.column_stack([np.ones(len(targets)), inputs])
         fixed = np.linalg.lstsq(design, targets)[0]
         # A flat warm-up says nothing of the noise, so the changes' own scale stands in.
@@ -124,7 +124,7 @@ class Tracker:
         """Forecast each of these later values, then learn from it."""
         state, (scale, noise, gap, _) = self.state, self.state["scalars"]
         known = np.concatenate([state["tail"], values])
-        inputs, targets = _lagged(known, scale, self.options.lag_list)
+        inputs, targets = lagged_changes(known, scale, self.options.lag_list)
         learnt = self._learn(inputs, targets, _elapsed(np.concatenate([state["last_time"], times]), gap))
         models = models_run(self.options)
         changes, variances = np.zeros((2, len(models), len(values)))
@@ -192,7 +192,7 @@ def _scale_of(values: Floats, limits: tuple[float, float]) -> float:
     return float(abs(changes[0]) or (span / 20 if np.isfinite(span) else abs(values[0]) / 100) or 1)
 
 
-def _lagged(values: Floats, scale: float, lags: list[int]) -> tuple[Floats, Floats]:
+def lagged_changes(values: Floats, scale: float, lags: list[int]) -> tuple[Floats, Floats]:
     """For each scaled change that has all its lags, those lags and itself."""
     changes = ((values[1:] - values[:-1]) / scale).clip(-_LARGEST_CHANGE, _LARGEST_CHANGE)
     inputs = np.empty((len(changes) - lags[-1], len(lags)))

@@ -87,5 +87,6 @@ ENTRIES: list[Entry] = [
         figures=_FIGURES,
         depends_on=("alsfrs", "measurements", "participants"),
         scorer=_PREDICTION,
+        groups=("progression", "state"),
     ),
 ]

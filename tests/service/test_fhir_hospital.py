@@ -113,6 +113,13 @@ def test_the_walk_through_runs_as_written(clinic, tmp_path):
 
         expected = {("job.ended", "LX-001", None), ("participant.group_changed", "LX-001", "als-prediction")}
         until(lambda: heard() == expected, what="both kinds of message")
+
+        # A refresh that leaves the group as it was announces only its own end.
+        (webhook,) = ok(clinic.get("webhooks"))["items"]
+        before = clinic.items(f"webhooks/{webhook['id']}/deliveries")
+        ok(clinic.get(f"/v1/jobs/{clinic.enrol('LX-001', last_seen_date='2025-07-10')['job']}", wait=120))
+        after = clinic.items(f"webhooks/{webhook['id']}/deliveries")
+        assert {row["event"] for row in after[: len(after) - len(before)]} == {"job.ended"}
     for name in ("Observation", "RiskAssessment"):
         lines = (tmp_path / f"{name}.ndjson").read_text().splitlines()
         assert {validated(json.loads(line))["subject"]["reference"] for line in lines} == {"Patient/LX-001"}

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -151,6 +152,13 @@ def test_items_sent_one_by_one_join_into_one_record(on_both):
     assert stored(fhir, "alsfrs", "q1", "q8") == [(None, 2)]
     assert fhir.call("DELETE", walking.headers["location"]).status_code == 204
     assert stored(fhir, "alsfrs", "q1") == []
+
+
+def test_items_sent_at_the_same_moment_are_all_kept(on_both):
+    items = [observation("ann", f"urn:neurocourse:alsfrs|{name}", 3) for name in FULL_VISIT]
+    with ThreadPoolExecutor(len(items)) as senders:
+        answers = senders.map(lambda item: on_both.study.post("fhir/Observation", item).status_code, items)
+    assert (set(answers), stored(on_both, "alsfrs", "total")) == ({201}, [(36,)])
 
 
 def test_any_order_and_batching_of_items_gives_the_same_records(fhir):

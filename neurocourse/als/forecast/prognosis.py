@@ -16,9 +16,9 @@ from neurocourse.als.schema import CURVE_MONTHS, HORIZONS_MONTHS, Method
 from neurocourse.als.strata import Strata
 
 Array = NDArray[Any]
-MOST_PEOPLE = 5_000
-"""Forecasts are fitted and validated on a seeded sample of a larger cohort; more would not sharpen them."""
-_STATE_PENALTY = 1.0
+MOST_PEOPLE = 3_000
+"""Forecasts are fitted and validated on a seeded sample of a larger cohort, which bounds their cost."""
+_STATE_PENALTY = 15.0
 
 
 class Regressions(NamedTuple):

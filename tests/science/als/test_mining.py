@@ -69,7 +69,7 @@ def test_distances_and_ward_agree_with_a_separate_implementation(public):
     columns = (~np.isnan(patterns.shapes)).any(axis=2).sum()
     assert columns == expected["comparisons_by_independent_implementation"]["aligned+ward"]["columns"]
     # Ties in Ward's method fall by row order, which moves a few patients.
-    labels = partition(patterns.distances(values), 4, PAPER, 0)
+    labels = partition(patterns.distances(values, PAPER), 4, PAPER, 0)
     assert adjusted_rand_score(labels, expected["aligned_ward_labels"]) > 0.9
 
 
@@ -112,7 +112,7 @@ def test_a_ratio_band_widens_while_its_outer_members_fit():
 def test_a_pattern_is_compared_at_its_own_times():
     shape = np.array([[[np.nan, np.nan], [8, 8], [4, 4]]])
     patients = np.array([[[1, 2], [8, 8], [4, 4]], [[8, 8], [5, 4], [4, 0]]], float)
-    assert Patterns(shape, np.array([3])).distances(patients).tolist() == [[0, 0], [5, 4]]
+    assert Patterns(shape, np.array([3])).distances(patients, PAPER).tolist() == [[0, 0], [5, 4]]
 
 
 def test_sharing_columns_keeps_the_distances_between_patients(als_cohort):

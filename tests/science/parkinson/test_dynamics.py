@@ -39,7 +39,7 @@ def test_interpolated_scores_have_almost_no_fluctuation(reference_data):
     outcome = run_measure(voices["test_time"], voices["total_UPDRS"], voices["subject#"].astype(str))
     assert outcome.result.since == "first-report" and outcome.result.people == 42
     assert outcome.tables["fluctuation"]["mean"].max() < 0.05
-    assert outcome.result.people_with_unstable_spells == 0
+    assert outcome.tables["events"].empty
 
 
 def test_steps_and_spells_are_found_where_they_were_put_and_seldom_elsewhere():
@@ -51,7 +51,7 @@ def test_steps_and_spells_are_found_where_they_were_put_and_seldom_elsewhere():
     assert len(exact) > 0.8 * cohort.truth["step"].notna().sum()
     assert exact["size"].mean() == pytest.approx(18, abs=1.5) and set(exact["grade"]) == {"large"}
     people = tables["participants"].merge(cohort.truth)
-    assert (people[people["spell"].notna()]["unstable_spells"] > 0).mean() > 0.45
+    assert (people[people["spell"].notna()]["unstable_spells"] > 0).mean() > 0.4
     calm = people[people["step"].isna() & people["spell"].isna()]
     assert (calm[["abrupt_changes", "unstable_spells"]] > 0).mean().max() < 0.12
 
