@@ -82,6 +82,8 @@ class JobKind:
     methods: str = ""
     """A paragraph for a paper, with its citations. The report adds the parameters."""
     queue: Queue = "short"
+    extra: str | None = None
+    """The optional install that its adapter needs."""
 
     @cached_property
     def request(self) -> type[Schema]:

@@ -49,6 +49,10 @@ def _attempt(runtime: Runtime, job: Values, scratch: Path, progress: Progress) -
 def _explain(error: Exception, job: Values) -> str:
     if isinstance(error, InputError | Problem):
         return str(error)
+    if isinstance(error, ModuleNotFoundError) and (extra := JOB_KINDS[job["kind"]].extra):
+        return (
+            f"The workers lack the `{extra}` extra. In a clone of neurocourse, run: pip install '.[{extra}]'"
+        )
     if isinstance(error, MemoryError):
         return "The job ran out of memory. Narrow the cohort, or give the worker more."
     log.error("job crashed", job=job["id"], **failure(error))
@@ -83,7 +87,7 @@ def _reporter(pipe: Pipe) -> Progress:
 
 def _load_adapters_while_idle(pipe: Pipe, queue: str) -> None:
     for kind in JOB_KINDS.values():
-        if kind.queue == queue and not pipe.poll():
+        if kind.queue == queue and not kind.extra and not pipe.poll():
             with suppress(Exception):  # The job that needs it will report it.
                 _adapter(kind.adapter)
 

@@ -28,6 +28,12 @@ _LIBRARIES = (
     "statsmodels",
     "tslearn",
     "lifelines",
+    "casadi",
+    "mne",
+    "nibabel",
+    "nilearn",
+    "pydicom",
+    "SimpleITK",
 )
 
 
