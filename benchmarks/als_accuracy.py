@@ -1,5 +1,6 @@
 """Accuracy of the ALS analyses with their defaults, on simulated cohorts of 983 and on pbcseq."""
 
+import json
 import os
 from pathlib import Path
 
@@ -58,6 +59,15 @@ def measures(visits, people, truth):
     yield from forecast_measures(visits, people, outcome.model)
 
 
+def beside_the_authors(folder):
+    """A cohort from another simulator, on which their code was run."""
+    names = ("visits", "participants", "truth")
+    found = dict(measures(*(pd.read_csv(folder / "als" / f"{name}.csv") for name in names)))
+    theirs = json.loads((folder / "als" / "expected.json").read_text())["authors"]["ari"]
+    print(f"The reference cohort, where the authors' ARI is {theirs:.3f}")
+    print(pd.Series(found).round(3).to_string())
+
+
 def on_pbcseq(folder):
     measurements, people = pbcseq(folder)
     params = StratificationParams(features=PBC_FEATURES, k=3, step_days=180)
@@ -80,6 +90,7 @@ if __name__ == "__main__":
     print(f"{len(table)} simulated cohorts of 983")
     print(table.agg(["mean", "min", "max"]).T.round(3).to_string())
     if reference := os.environ.get("NEUROCOURSE_REFERENCE_DATA"):
+        beside_the_authors(Path(reference))
         on_pbcseq(Path(reference))
     else:
-        print("pbcseq skipped, as NEUROCOURSE_REFERENCE_DATA is not set")
+        print("The reference cohort and pbcseq skipped, as NEUROCOURSE_REFERENCE_DATA is not set")

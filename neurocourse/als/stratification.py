@@ -51,7 +51,7 @@ def analyse(
     """Find groups by ClusTric (Amaral et al. 2024), or apply an earlier outcome's `model` unchanged."""
     frozen = None if model is None else from_arrays(model)
     if frozen is None:
-        cohort, notes = _gather_for_fitting(visits, participants, measurements, params.method)
+        cohort, notes = gather_for_fitting(visits, participants, measurements, params.method)
     else:
         cohort, notes = frozen.cohort(visits, participants, measurements), []
     _require_patients(cohort, FEWEST_PATIENTS if frozen is None else 1)
@@ -113,7 +113,7 @@ def analyse(
     return Outcome(result, tables, _figures(tables), warnings, {} if frozen is None else to_arrays(frozen))
 
 
-def _gather_for_fitting(
+def gather_for_fitting(
     visits: pd.DataFrame, participants: pd.DataFrame, measurements: pd.DataFrame | None, method: Method
 ) -> tuple[Cohort, list[str]]:
     """The default features, less MiToS if that keeps the many patients who have subscores but no items."""

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from neurocourse.als.clustering import find_groups
-from neurocourse.als.cohort import Cohort, gather
+from neurocourse.als.cohort import Cohort
 from neurocourse.als.model import from_arrays
 from neurocourse.als.scale import MAXIMUM
 from neurocourse.als.schema import StratificationParams
-from neurocourse.als.stratification import FEWEST_PATIENTS
+from neurocourse.als.stratification import FEWEST_PATIENTS, gather_for_fitting
 from neurocourse.groups.indices import cluster_indices
 from neurocourse.mogp.courses import Courses
 from neurocourse.mogp.process import Floats, Rows
@@ -48,11 +48,12 @@ def stratify(
         if not len(windows := study.first.values):
             return None
         return Stratified(study, strata.group(windows), strata.distances(windows), strata.names.tolist())
-    method = StratificationParams(preset=params.preset).method
-    study = gather(visits, participants, None, method)
+    study, _ = gather_for_fitting(
+        visits, participants, None, StratificationParams(preset=params.preset).method
+    )
     if len(study.first.person) < FEWEST_PATIENTS:
         return None
-    found = find_groups(study.first.values, method, params.seed)
+    found = find_groups(study.first.values, study.timeline.method, params.seed)
     return None if found.labels is None else Stratified(study, found.labels, found.distances, [*found.names])
 
 

@@ -12,7 +12,6 @@ ENTRIES: list[Entry] = [
     RecordKind(
         "updrs",
         Updrs,
-        personal=True,
         derived=Derived(UpdrsSums, lambda ratings, _: score(ratings)),
         warn=contradictions,
         in_summary=1,

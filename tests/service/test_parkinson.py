@@ -20,15 +20,18 @@ def draw_all(study, job, **query):
 
 def test_a_rating_is_scored_and_an_export_imports_back_unchanged(study):
     study.enrol("P1")
-    phone = study.as_role("participant", participant="P1")
+    phone, clinic = study.as_role("participant", participant="P1"), study.as_role("hospital")
     rating = {"date": "2026-01-05", "scale": "updrs", "part2": 9} | {
         f"part1_{item}": 2 for item in (1, 2, 3, 4)
     }
-    stored = ok(phone.post("participants/P1/updrs", rating))
+    stored = ok(clinic.post("participants/P1/updrs", rating))
     assert [stored[name] for name in ("state", "part1", "parts12", "total")] == ["unknown", 8, 17, None]
-    assert phone.post("participants/P1/updrs", rating | {"state": "off"}).status_code == 201
-    assert phone.post("participants/P1/updrs", rating | {"part2": 10}).status_code == 409
-    assert phone.post("participants/P1/updrs", rating | {"part1": 17}).status_code == 422
+    assert clinic.post("participants/P1/updrs", rating | {"state": "off"}).status_code == 201
+    assert clinic.post("participants/P1/updrs", rating | {"part2": 10}).status_code == 409
+    assert clinic.post("participants/P1/updrs", rating | {"part1": 17}).status_code == 422
+    assert phone.post("participants/P1/updrs", rating).status_code == 403
+    assert phone.get("participants/P1/updrs").status_code == 403
+    assert "updrs" not in ok(phone.get("participants/P1/summary"))["recent"]
 
     exported, other = study.get("updrs", format="csv").content, new_study(study.service)
     assert other.send("imports/updrs", exported)["result"]["created"] == 2

@@ -1,11 +1,8 @@
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import pytest
 
 from neurocourse.tracking.simulate import simulate
 from tests.service.driver import new_study, ok
+from tests.service.receiver import receiving
 from tests.stack import until
 
 ON = {"enabled": True, "series": ["fatigue"], "model": "auto"}
@@ -18,19 +15,8 @@ CALM = [rating for rating in RATINGS if rating["time"] < "2026-02-04"]
 
 @pytest.fixture
 def receiver():
-    """An address on this machine, and the messages that it was sent."""
-    messages = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        yield f"http://127.0.0.1:{server.server_port}/", messages
-        server.shutdown()
+    with receiving() as started:
+        yield started
 
 
 def settled(study, code="P1"):
@@ -82,8 +68,7 @@ def test_a_live_tracker_resumes_replays_after_a_late_arrival_and_equals_one_run(
 
 
 def test_a_departure_is_announced_once_and_stays_dismissed(study, receiver):
-    address, messages = receiver
-    hook = ok(study.post("webhooks", {"url": address, "events": ["participant.alert"]}))
+    hook = ok(study.post("webhooks", {"url": f"{receiver.url}/alerts", "events": ["participant.alert"]}))
     ok(study.put("settings/tracking", ON))
     assert send(study, CALM)[0]["alert"] is None
 
@@ -92,7 +77,7 @@ def test_a_departure_is_announced_once_and_stays_dismissed(study, receiver):
     [alert] = study.items("alerts")
     assert (tracker["alert"], job["alerts"], alert["ended"]) == ("rise", 1, None)
     assert alert["level"] - alert["usual"] > 2
-    assert until(lambda: messages)[0]["data"]["participant"] == "P1"
+    assert receiver.messages("/alerts")[0]["data"]["participant"] == "P1"
 
     send(study, [late])
     [moved] = study.items("alerts")

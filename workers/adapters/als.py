@@ -1,9 +1,12 @@
 """ALS progression groups, transitions and predictions."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
+from numpy.typing import NDArray
 
 from neurocourse.als import prediction, stratification, transitions
 from neurocourse.als.model import from_arrays
@@ -25,21 +28,17 @@ from workers.task import EarlierJob, Task
 
 def als_stratification(task: Task) -> Outcome[StratificationResult]:
     params = task.params(StratificationParams)
-    cohort = task.load("alsfrs", "measurements")
+    model = task.earlier_job(params.model).arrays if params.model else None
+    visits, people, measurements = load_als(task, model, all_measurements=True)
     return stratification.analyse(
-        cohort.records["alsfrs"],
-        cohort.participants,
-        params,
-        task.progress,
-        measurements=cohort.records["measurements"],
-        model=task.earlier_job(params.model).arrays if params.model else None,
+        visits, people, params, task.progress, measurements=measurements, model=model
     )
 
 
 def als_transitions(task: Task) -> Outcome[TransitionsResult]:
     params = task.params(TransitionsParams)
     source = task.earlier_job(params.model)
-    visits, people, measurements = _load_for(task, source)
+    visits, people, measurements = load_als(task, source.arrays)
     return transitions.analyse(
         visits, people, params, task.progress, model=source.arrays, measurements=measurements
     )
@@ -48,7 +47,7 @@ def als_transitions(task: Task) -> Outcome[TransitionsResult]:
 def als_prediction(task: Task) -> Outcome[PredictionResult]:
     params = task.params(PredictionParams)
     source = task.earlier_job(params.model)
-    visits, people, measurements = _load_for(task, source)
+    visits, people, measurements = load_als(task, source.arrays)
     return prediction.analyse(
         visits,
         people,
@@ -66,17 +65,20 @@ def refresh_predictions(task: Task) -> Outcome[Predictions]:
         reason = "The active model's job found no groups, so it predicts nothing."
         task.save_latest(dict.fromkeys(task.load().participants["participant"], reason))
         return Outcome(Predictions(finding=reason))
-    visits, people, measurements = _load_for(task, source)
+    visits, people, measurements = load_als(task, source.arrays)
     outcome = prediction.predict(visits, people, model=source.arrays, measurements=measurements)
     task.save_latest(prediction.by_patient(outcome.tables))
     # A batch's predictions are read in the summaries; one person's job also shows their own.
     return outcome if task.person else replace(outcome, tables={}, figures=[])
 
 
-def _load_for(task: Task, source: EarlierJob) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame | None]:
-    """Visits, participants and, only if the model uses them, measurements."""
-    on_scale = set(from_arrays(source.arrays).strata.method.features) <= set(FEATURE_MAXIMUM)
-    cohort = task.load("alsfrs") if on_scale else task.load("alsfrs", "measurements")
+def load_als(
+    task: Task, model: Mapping[str, NDArray[Any]] | None, *, all_measurements: bool = False
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame | None]:
+    """Visits, participants and, only if they are asked for or the model uses them, measurements."""
+    features = [] if model is None else from_arrays(model).strata.method.features
+    measured = all_measurements or not set(features) <= set(FEATURE_MAXIMUM)
+    cohort = task.load("alsfrs", "measurements") if measured else task.load("alsfrs")
     return cohort.records["alsfrs"], cohort.participants, cohort.records.get("measurements")
 
 

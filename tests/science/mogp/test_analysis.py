@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import silhouette_score
 
 from neurocourse.als import stratification
+from neurocourse.als.scale import SUBSCORES, score
 from neurocourse.als.schema import StratificationParams
 from neurocourse.als.simulate import simulate
 from neurocourse.errors import InputError
@@ -98,6 +99,12 @@ def test_clustric_is_the_default_stratification_whether_given_or_run(cohort, out
     assert np.array_equal(both.months, theirs.months, equal_nan=True)
     given = analyse(cohort.visits, cohort.participants, QUICK, model=stratified.model)
     assert given.result.model_dump_json() == outcome.result.model_dump_json()
+
+
+def test_a_table_of_subscores_is_compared_too(cohort):
+    visits = cohort.visits[["participant", "date"]].join(score(cohort.visits)[list(SUBSCORES)])
+    found = analyse(visits, cohort.participants[:60], MogpParams(sweeps=10))
+    assert set(found.tables["overlap"].progression) == {"SP", "MPb", "MPs", "FP"}
 
 
 def test_both_methods_are_scored_on_the_same_people_and_distances(cohort, outcome):
