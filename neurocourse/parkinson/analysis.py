@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy import special
 
 from neurocourse.errors import InputError
 from neurocourse.groups.tables import floats, typed_table
@@ -34,8 +35,8 @@ _FEW_PEOPLE = 10
 _PEOPLE = {
     "participant": "str",
     **dict.fromkeys(("reports", "knots", "abrupt_changes", "unstable_spells"), "int64"),
-    **floats("years_at_first", "years_at_last", "mean_gap_days", "penalty", "objective", "slope_per_year"),
-    **floats("fluctuation", "fitted_fluctuation", "share_important"),
+    **floats("years_at_first", "years_at_last", "mean_gap_days", "penalty", "objective"),
+    **floats("fitted_fluctuation", "share_important"),
 }
 _EVENTS = {"participant": "str", "kind": "str", "start": "int64", "end": "int64"} | {
     **floats("start_years", "end_years", "size"),
@@ -63,9 +64,10 @@ def analyse(
     fit = fit_gamma(_design(measured["years"].to_numpy()), sizes, person, params.link)
     ones = np.ones((len(sizes), 1))
     mean, low, high = (each[0] for each in fit_gamma(ones, sizes, person).predict(ones[:1]))
-    curve = _curve(fit, reports["years"])
     result = DynamicsResult(
-        finding=_finding(series, since, curve, fit, people, params),
+        finding=_finding(series, since, measured["years"], fit, people, params)
+        if sizes.max() > floor
+        else f"{series.label} does not fluctuate: every report lies on its trend.",
         series=series.label,
         unit=series.unit,
         since=since,
@@ -86,7 +88,7 @@ def analyse(
     reports.insert(1, "date", _dates(reports.pop("day")))
     tables = {
         "participants": people,
-        "fluctuation": curve,
+        "fluctuation": _curve(fit, reports["years"]),
         "events": events.assign(start=_dates(events["start"]), end=_dates(events["end"])),
         "reports": reports,
         "excluded": excluded_table(excluded.items()),
@@ -164,8 +166,7 @@ def _fit_people(
             (
                 *(code, len(t), fit.knots.sum(), kinds.count(ABRUPT), kinds.count(UNSTABLE)),
                 *(age[0], age[-1], (t[-1] - t[0]) / (len(t) - 1), penalty, fit.objective),
-                (fit.values[-1] - fit.values[0]) / (age[-1] - age[0]),
-                *(np.abs(known).mean(), np.abs(y - fit.values).mean(), beyond(known, important).mean()),
+                *(np.abs(y - fit.values).mean(), beyond(known, important).mean()),
             )
         )
         progress(own.stop / len(reports))
@@ -180,7 +181,35 @@ def _fit_people(
     reports["important_trend_change"] = beyond(
         reports.groupby("participant")["trend"].diff().to_numpy(), important
     )
-    return reports, typed_table(people, _PEOPLE), typed_table(events, _EVENTS)
+    return reports, typed_table(people, _PEOPLE).join(_estimates(reports)), typed_table(events, _EVENTS)
+
+
+def _estimates(reports: pd.DataFrame) -> pd.DataFrame:
+    """Each person's slope and mean fluctuation, with 95% intervals for independent noise.
+
+    A line costs the trend nothing, so the trend's least-squares slope is that of the reports themselves.
+    """
+    person, weight = pd.factorize(reports["participant"])[0], reports["weight"]
+
+    def total(values: pd.Series) -> Floats:
+        return np.bincount(person, values)
+
+    years = reports["years"] - (total(weight * reports["years"]) / total(weight))[person]
+    spread, sizes = total(weight * years**2), reports["fluctuation"].groupby(person)
+    noise = (weight * reports["held_out_residual"] ** 2).groupby(person).mean().to_numpy()
+    critical, columns = special.stdtrit(sizes.count().to_numpy() - 1, 0.975), {}
+    for name, value, error, least in (
+        (
+            "slope_per_year",
+            total(weight * years * reports["value"]) / spread,
+            np.sqrt(noise / spread),
+            -np.inf,
+        ),
+        ("fluctuation", sizes.mean().to_numpy(), sizes.sem().to_numpy(), 0),
+    ):
+        low, high = np.maximum(value - critical * error, least), value + critical * error
+        columns |= {name: value, f"{name}_low": low, f"{name}_high": high}
+    return pd.DataFrame(columns)
 
 
 def _design(years: Floats) -> Floats:
@@ -206,31 +235,33 @@ def _dates(days: pd.Series) -> pd.Series:
 def _finding(
     series: Series,
     since: Origin,
-    curve: pd.DataFrame,
+    years: pd.Series,
     fit: GammaFit,
     people: pd.DataFrame,
     params: DynamicsParams,
 ) -> str:
-    within = curve[~curve["extrapolated"] & (curve["years"] >= min(0, curve["years"].max() - 1))]
-    first, last = within.iloc[0], within.iloc[-1]
+    """Quotes the model at the two ends of the `years` that it was fitted to."""
+    ends = years.agg(["min", "max"]).to_numpy()
+    first, last = fit.predict(_design(ends))[0]
     unit = f" {series.unit}".rstrip()
-    change = "no clear change" if fit.p(1) >= 0.05 else "a rise" if last["mean"] > first["mean"] else "a fall"
+    change = "no clear change" if fit.p(1) >= 0.05 else "a rise" if last > first else "a fall"
     flagged = int(((people["abrupt_changes"] + people["unstable_spells"]) > 0).sum())
     return (
-        f"{series.label} fluctuates around its trend by {first['mean']:.3g}{unit} at {first['years']:.3g} years "
-        f"from {ORIGINS[since]} and by {last['mean']:.3g} at {last['years']:.3g} years ({change}); "
+        f"{series.label} fluctuates around its trend by {first:.3g}{unit} at {ends[0]:.1f} years "
+        f"from {ORIGINS[since]} and by {last:.3g} at {ends[1]:.1f} years ({change}); "
         f"{flagged} of {len(people)} people had an abrupt change or an unstable spell"
         f"{' (noise alone flags up to one in ten)' * (params.noise_multiple is None and flagged > 0)}."
     )
 
 
 def _warnings(since: Origin, people: int, params: DynamicsParams) -> list[str]:
-    doubts = {
-        "Nobody has a diagnosis_date, so years count from each person's first report.": since
-        == "first-report"
-        and params.since is None,
-        "With one person, the intervals treat reports as independent and say nothing of other people.": people
-        == 1,
-        f"With fewer than {_FEW_PEOPLE} people, the intervals are rough.": 1 < people < _FEW_PEOPLE,
-    }
-    return [message for message, applies in doubts.items() if applies]
+    warnings = []
+    if since == "first-report" and params.since is None:
+        warnings.append("Nobody has a diagnosis_date, so years count from each person's first report.")
+    if people == 1:
+        warnings.append(
+            "With one person, the intervals treat reports as independent and say nothing of other people."
+        )
+    elif people < _FEW_PEOPLE:
+        warnings.append(f"With fewer than {_FEW_PEOPLE} people, the intervals are rough.")
+    return warnings

@@ -50,9 +50,8 @@ def find_events(
     # The median, so that the events themselves do not raise the bar.
     usual = _MEAN_OVER_MEDIAN * (sizes[len(sizes) // 2] + sizes[(len(sizes) - 1) // 2]) / 2
     for step in steps:
-        residuals[step.first - 1 : step.last + 2] = (
-            0  # A trend has no steps, so it misses the reports beside one.
-        )
+        # A trend has no steps, so it misses the reports beside one.
+        residuals[step.first - 1 : step.last + 2] = 0
 
     if noise_multiple is None:
         # If a share p of residuals are far, a spell starts by chance at about 6p³ of the reports.

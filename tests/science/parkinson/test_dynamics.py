@@ -111,3 +111,23 @@ def test_the_important_difference_is_that_of_the_scale():
     assert (important.rise, important.fall) == (4.70, 5.73)
     residuals = reports["held_out_residual"]
     assert reports["important_residual"].equals((residuals > 4.70) | (residuals < -5.73))
+
+
+def test_each_persons_intervals_hold_their_true_slope_and_fluctuation():
+    random = np.random.default_rng(0)
+    days = random.integers(0, 30, (300, 30)).cumsum(axis=1).ravel()
+    values = 4 * days / 365.25 + random.normal(0, 2 * np.sqrt(np.pi / 2), len(days))
+    people = run_measure(days, values, np.repeat(np.arange(300), 30).astype(str)).tables["participants"]
+    for name, truth in (("slope_per_year", 4), ("fluctuation", 2)):
+        assert 0.9 < ((people[f"{name}_low"] < truth) & (truth < people[f"{name}_high"])).mean() < 0.98
+
+
+def test_reports_from_years_before_diagnosis_are_analysed():
+    cohort = simulate(5)
+    outcome = run(cohort.updrs, cohort.participants.assign(diagnosis_date=pd.Timestamp("2029-01-01")))
+    assert "at -9.8 years from diagnosis" in outcome.result.finding
+    assert outcome.tables["fluctuation"].set_index("years")["extrapolated"][0]
+
+
+def test_values_on_a_line_are_said_not_to_fluctuate():
+    assert "does not fluctuate" in run_measure(np.arange(20), np.arange(20) * 2.0).result.finding
