@@ -20,6 +20,8 @@ router = APIRouter()
 J = "/v1/jobs/{job_id}"
 JobId = Annotated[str, Path()]
 TableName = Annotated[str, Path(pattern=r"^[\w-]{1,64}$", examples=["participants"])]
+FileName = Annotated[str, Path(pattern=r"^[A-Za-z0-9._-]{1,64}$", examples=["statistic.nii.gz"])]
+BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 def starts_job(kind: JobKind) -> dict[str, Any]:
@@ -101,6 +103,14 @@ async def get_figure(
     """Plotly JSON: `data` and `layout`. Further query parameters are the choices that `layout.meta` offers."""
     options = dict(call.request.query_params)
     return json_response((await call.read(results.draw_figures, job_id, [name], participant, options))[name])
+
+
+@router.get(J + "/files/{name}", tags=["jobs"], response_class=Response, responses={200: {"content": BYTES}})
+async def get_file(call: Authenticated, job_id: JobId, name: FileName) -> Response:
+    """One of the job's `files`."""
+    content = await call.read(results.read_file, job_id, name)
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(content, media_type="application/octet-stream", headers=headers)
 
 
 @router.get(J + "/report", tags=["jobs"], response_class=HTMLResponse)

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import create_model
 
 from api.calls import Authenticated, Call, P, PersonCode, S, StudySlug, runtime_of
-from api.jobs import job_response, starts_job
+from api.jobs import BYTES, job_response, starts_job
 from api.lists import documented, list_response
 from api.waiting import Wait
 from neurocourse.outcome import Schema
@@ -23,8 +23,7 @@ from services.paging import Paging
 
 router = APIRouter(tags=["device files"])
 
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-RAW_BODY = {"requestBody": {"required": True, "description": "The file itself.", "content": _BYTES}}
+RAW_BODY = {"requestBody": {"required": True, "description": "The file itself.", "content": BYTES}}
 
 
 def query_with_wait(params: type[Schema]) -> Any:
@@ -105,7 +104,7 @@ def _add_upload(upload: Upload) -> None:
         path + "/{file_id}/original",
         name=f"download an original {name} file",
         response_class=Response,
-        responses={200: {"content": _BYTES}},
+        responses={200: {"content": BYTES}},
     )
     async def original(call: Authenticated, study: StudySlug, code: PersonCode, file_id: str) -> Response:
         """For admins only, because a device's header can hold a name and a birth date."""

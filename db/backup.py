@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from db import migrations
 from db.bulk import arrow_batches, arrow_schema, load_rows
 from db.engine import Connection, Database, is_postgres
+from db.files import IDENTIFIED
 from neurocourse.errors import InputError
 
 FORMAT = 1
@@ -64,10 +65,21 @@ def _write_table(connection: Connection, table: sa.Table, archive: zipfile.ZipFi
             entry, arrow_schema(columns), options=pa.ipc.IpcWriteOptions(compression="zstd")
         ) as stream,
     ):
-        for batch in arrow_batches(connection, sa.select(*columns), batch_rows, streamed=True):
+        query = sa.select(*columns).where(_is_kept(table))
+        for batch in arrow_batches(connection, query, batch_rows, streamed=True):
             stream.write_batch(batch)
             written += batch.num_rows
     return written
+
+
+def _is_kept(table: sa.Table) -> sa.ColumnElement[bool]:
+    """An identified upload that still waits for its job must not live on in a backup."""
+    if table.name == "files":
+        return table.c.kind != IDENTIFIED
+    if table.name == "file_chunks":
+        files = table.metadata.tables["files"]
+        return table.c.file_id.in_(sa.select(files.c.id).where(_is_kept(files)))
+    return sa.true()
 
 
 def _last_ids(connection: Connection, tables: list[sa.Table]) -> dict[str, int]:

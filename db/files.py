@@ -11,6 +11,9 @@ from db.columns import Id, Micros, SortedText, Values, metadata, owner
 from db.engine import Connection
 from db.participants import participants
 
+IDENTIFIED = "identified"
+"""The kind of an upload that names its person, and so lasts only until its job ends."""
+
 files = sa.Table(
     "files",
     metadata,
@@ -75,6 +78,12 @@ def content(connection: Connection, file_id: str) -> Iterator[bytes]:
 
 def delete(connection: Connection, file_id: str) -> None:
     connection.execute(files.delete().where(files.c.id == file_id))
+
+
+def delete_identified(connection: Connection, file_id: str) -> bool:
+    """False if the file is of another kind."""
+    identified = (files.c.id == file_id) & (files.c.kind == IDENTIFIED)
+    return bool(connection.execute(files.delete().where(identified)).rowcount)
 
 
 def delete_abandoned(connection: Connection, idle: int) -> None:

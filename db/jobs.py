@@ -29,6 +29,7 @@ jobs = sa.Table(
     sa.Column("result", sa.JSON(none_as_null=True)),
     sa.Column("tables", sa.JSON, nullable=False, default=[]),
     sa.Column("figures", sa.JSON, nullable=False, default=[]),
+    sa.Column("files", sa.JSON, nullable=False, default=[]),
     sa.Column("warnings", sa.JSON, nullable=False, default=[]),
     sa.Column("error", sa.Text),
     sa.Column("provenance", sa.JSON(none_as_null=True)),

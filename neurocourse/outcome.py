@@ -60,6 +60,8 @@ class Outcome(Generic[ResultT]):
     warnings: list[str] = field(default_factory=list)
     model: dict[str, NDArray[Any]] = field(default_factory=dict)
     """Plain numeric or text arrays that let a later job score new people."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Downloads, by file name. In a cohort's outcome they hold aggregates only, as the model does."""
 
 
 def excluded_table(rows: Iterable[tuple[str, str]]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ import plotly.graph_objects as go
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import NDArray
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#6B6B6B", "#C7B800")
@@ -46,6 +47,8 @@ class Stored:
     """Whom the reader asked to see, in a figure that shows people one by one."""
     options: Mapping[str, str] = field(default_factory=dict)
     """What else the reader chose. A figure offers its choices in `layout.meta`."""
+    arrays: Callable[[], Mapping[str, NDArray[Any]]] = dict
+    """The outcome's `model`, for what is no table, such as an image."""
 
 
 Draw = Callable[[Stored], go.Figure]

@@ -6,6 +6,7 @@ from db import clock, files, jobs, leases, outputs
 from db.columns import Values
 from db.engine import Connection
 from services.queueing import wake_worker
+from services.runtime import after_commit, drop_deleted_pages
 from services.webhooks import announce_ending
 
 MAX_LOSSES = 3
@@ -20,6 +21,8 @@ def end_job(connection: Connection, job: Values, status: str, **outcome: Any) ->
         outputs.clear(connection, job["id"])
     if job["file_id"] and job["participant_id"] is None:  # An import's body may hold anyone.
         files.delete(connection, job["file_id"])
+    elif job["file_id"] and files.delete_identified(connection, job["file_id"]):
+        after_commit(connection, drop_deleted_pages)
     announce_ending(connection, job)
     return True
 

@@ -1,6 +1,5 @@
 """Erasing a person. What hangs on their row goes with it; this finds their copies elsewhere."""
 
-import time
 from typing import Any
 
 import pyarrow.compute as pc
@@ -12,10 +11,9 @@ from db.engine import Connection
 from services import outputs
 from services.access import ADMIN, Caller, audit, authorise_person
 from services.endings import end_job, requeue
-from services.runtime import Runtime, after_commit
+from services.runtime import after_commit, drop_deleted_pages
 
 _LISTS_OF_CODES = ("participants", "enrolled")
-_CHECKPOINT_TRIES = 10
 
 
 def erase_participant(connection: Connection, caller: Caller, study: str, code: str) -> None:
@@ -30,7 +28,7 @@ def erase_participant(connection: Connection, caller: Caller, study: str, code: 
         _forget(connection, job, code, used=job["id"] in used_by)
     participants.delete(connection, person["id"])
     audit(connection, access, "erase", "participants", person["id"])
-    after_commit(connection, _drop_deleted_pages)
+    after_commit(connection, drop_deleted_pages)
 
 
 def _interrupt(connection: Connection, job: Values) -> None:
@@ -70,7 +68,7 @@ def _forget(connection: Connection, job: Values, code: str, *, used: bool) -> No
     if used and not stored_parts.names_anyone(connection, job["id"]):
         # With nobody else in it, even its averages describe this person.
         stored_parts.clear(connection, job["id"])
-        changes |= {"result": None, "tables": [], "figures": [], "warnings": []}
+        changes |= {"result": None, "tables": [], "figures": [], "files": [], "warnings": []}
     jobs.update(connection, job["id"], {**changes, "erased_participants": job["erased_participants"] + 1})
 
 
@@ -83,11 +81,3 @@ def _without(value: Any, code: str) -> Any:
         else _without(item, code)
         for name, item in value.items()
     }
-
-
-def _drop_deleted_pages(runtime: Runtime) -> None:
-    """If a long read stays in the way, the workers' periodic checkpoint finishes this."""
-    for _ in range(_CHECKPOINT_TRIES):
-        if runtime.database.drop_deleted_pages():
-            return
-        time.sleep(0.1)

@@ -62,6 +62,7 @@ class Job(BaseModel, Generic[ParamsT, ResultT]):
     result: ResultT | None
     tables: list[str]
     figures: list[str]
+    files: list[str] = Field(description="What it offers for download.")
     warnings: list[str]
     error: str | None
     provenance: Provenance | None

@@ -108,6 +108,8 @@ class Upload(JobKind):
     """A device file. Its parameters come in the query string."""
 
     personal: bool = False
+    identified: bool = False
+    """The file as sent goes when its job ends. The adapter stores a clean one with `task.keep_instead`."""
 
     @property
     def senders(self) -> Roles:

@@ -1,4 +1,4 @@
-"""How a job's tables and model are kept: Parquet and .npz in parts, nothing pickled."""
+"""How a job's tables, model and files are kept: Parquet and .npz in parts, nothing pickled."""
 
 import io
 from collections.abc import Iterator, Mapping
@@ -18,6 +18,7 @@ from db.engine import Connection
 PART_ROWS = 50_000
 _PART_BYTES = 2**21
 _MODEL = ":model"
+_FILE = ":file:"
 
 
 def table_part(job_id: str, name: str, number: int, rows: pa.Table) -> Values:
@@ -41,9 +42,17 @@ def model_parts(job_id: str, model: Mapping[str, NDArray[Any]]) -> Iterator[Valu
         return
     packed = io.BytesIO()
     np.savez_compressed(packed, allow_pickle=False, **model)
-    packed.seek(0)
-    for number, data in enumerate(iter(lambda: packed.read(_PART_BYTES), b"")):
-        yield {"job_id": job_id, "name": _MODEL, "number": number, "people": "", "data": data}
+    yield from _byte_parts(job_id, _MODEL, packed.getvalue())
+
+
+def file_parts(job_id: str, name: str, content: bytes) -> Iterator[Values]:
+    return _byte_parts(job_id, _FILE + name, content)
+
+
+def _byte_parts(job_id: str, name: str, content: bytes) -> Iterator[Values]:
+    for number, start in enumerate(range(0, len(content), _PART_BYTES)):
+        data = content[start : start + _PART_BYTES]
+        yield {"job_id": job_id, "name": name, "number": number, "people": "", "data": data}
 
 
 def read_part(connection: Connection, job_id: str, name: str, number: int) -> pa.Table | None:
@@ -58,6 +67,10 @@ def read_table(connection: Connection, job_id: str, name: str) -> pa.Table:
 def read_model(connection: Connection, job_id: str) -> dict[str, NDArray[Any]]:
     packed = b"".join(_contents(connection, job_id, _MODEL))
     return dict(np.load(io.BytesIO(packed), allow_pickle=False)) if packed else {}
+
+
+def read_file(connection: Connection, job_id: str, name: str) -> bytes:
+    return b"".join(_contents(connection, job_id, _FILE + name))
 
 
 def _rows_of(data: bytes) -> pa.Table:

@@ -1,4 +1,4 @@
-"""A finished job's tables and figures."""
+"""A finished job's tables, figures and files."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -71,6 +71,13 @@ def read_table(connection: Connection, caller: Caller, job_id: str, name: str, o
     return Page(rows, cursor_at(position))
 
 
+def read_file(connection: Connection, caller: Caller, job_id: str, name: str) -> bytes:
+    access, job = find_job(connection, caller, job_id)
+    _require_listed(job, "file", name)
+    audit(connection, access, "export", f"{job['kind']}/{name}", job["participant_id"], reference=job_id)
+    return outputs.read_file(connection, job_id, name)
+
+
 def draw_figures(
     connection: Connection,
     caller: Caller,
@@ -89,7 +96,12 @@ def draw_figures(
         return {}
     read = cache(lambda name: outputs.read_table(connection, job_id, name))
     stored = Stored(
-        job["params"], job["result"], lambda name: to_frame(read(name)), participant, options or {}
+        job["params"],
+        job["result"],
+        lambda name: to_frame(read(name)),
+        participant,
+        options or {},
+        cache(lambda: outputs.read_model(connection, job_id)),
     )
     drawers = import_module(JOB_KINDS[job["kind"]].figures or "").FIGURES
     audit(connection, access, "read", f"{job['kind']}/figures", job["participant_id"], reference=job_id)

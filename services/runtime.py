@@ -1,5 +1,6 @@
 """A process's database and broker, and the transactions that use cases run in."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,6 +12,8 @@ from services.settings import Settings
 
 if TYPE_CHECKING:
     from services.broker import Broker
+
+_CHECKPOINT_TRIES = 10
 
 
 class Runtime:
@@ -49,6 +52,14 @@ class Runtime:
 
 def after_commit(connection: Connection, action: Callable[[Runtime], object]) -> None:
     notes(connection).setdefault("after_commit", []).append(action)
+
+
+def drop_deleted_pages(runtime: Runtime) -> None:
+    """If a long read stays in the way, the workers' periodic checkpoint finishes this."""
+    for _ in range(_CHECKPOINT_TRIES):
+        if runtime.database.drop_deleted_pages():
+            return
+        time.sleep(0.1)
 
 
 def settings_of(connection: Connection) -> Settings:

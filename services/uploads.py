@@ -13,6 +13,7 @@ from services.jobs import AnyJob, get_job
 from services.kinds import JobKind, Upload
 from services.paging import Page, Paging, page_of
 from services.queueing import queue_job, require_room
+from services.runtime import after_commit, drop_deleted_pages
 
 CHUNK_BYTES = 2**20
 
@@ -30,12 +31,17 @@ class Arrival:
     def participant_id(self) -> int | None:
         return self.person["id"] if self.person else None
 
+    @property
+    def is_identified(self) -> bool:
+        return isinstance(self.kind, Upload) and self.kind.identified
+
 
 def open_file(connection: Connection, access: Access, kind: JobKind, person: Values | None = None) -> Arrival:
     """For use cases, which have authorised. A file with no person is deleted when its job ends."""
     require_room(connection, access, kind)
     arrival = Arrival(access, kind, person, uuid.uuid4().hex)
-    files.begin(connection, arrival.file_id, access.study["id"], arrival.participant_id, kind.name)
+    stored_as = files.IDENTIFIED if arrival.is_identified else kind.name
+    files.begin(connection, arrival.file_id, access.study["id"], arrival.participant_id, stored_as)
     return arrival
 
 
@@ -54,6 +60,8 @@ def add_chunk(connection: Connection, _caller: Caller, arrival: Arrival, positio
 
 def drop_file(connection: Connection, _caller: Caller, arrival: Arrival) -> None:
     files.delete(connection, arrival.file_id)
+    if arrival.is_identified:
+        after_commit(connection, drop_deleted_pages)
 
 
 def close_file(
@@ -67,7 +75,9 @@ def close_file(
 ) -> AnyJob:
     """Store the last bytes and queue the job. A person's file that is stored already is read from there."""
     file_id = None
-    if arrival.person:
+    if arrival.is_identified:
+        sha256 = arrival.file_id  # Never shared with a twin, whose job would delete it.
+    elif arrival.person:
         participants.lock(
             connection, arrival.person["study_id"], arrival.person["code"]
         )  # Against a twin upload.

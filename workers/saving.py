@@ -44,6 +44,7 @@ def save(task: Task, outcome: Outcome[Result], error: str | None = None) -> None
     parts = chain(
         *(outputs.table_parts(job_id, name, from_frame(frame)) for name, frame in tables.items()),
         outputs.model_parts(job_id, outcome.model),
+        *(outputs.file_parts(job_id, name, content) for name, content in outcome.files.items()),
     )
     waiting: list[Values] = []
     for part in parts:
@@ -57,6 +58,7 @@ def save(task: Task, outcome: Outcome[Result], error: str | None = None) -> None
         "result": outcome.result.model_dump(mode="json"),
         "tables": list(tables),
         "figures": outcome.figures,
+        "files": list(outcome.files),
         "warnings": outcome.warnings,
         "error": error,
         "provenance": _provenance(task),

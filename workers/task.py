@@ -1,6 +1,7 @@
 """What an adapter is given: its job's parameters and data, and ways to have more saved with the result."""
 
 import hashlib
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from services.frames import to_frame
 from services.kinds import JobKind, Standing
 from services.runtime import Runtime
 from services.studies import setting
+from services.uploads import CHUNK_BYTES
 from services.webhooks import announce_new_groups
 from services.zones import ZoneHistory, zone_histories
 from workers.loading import Cohort, load_cohort
@@ -111,16 +113,39 @@ class Task:
         with self.runtime.reading() as connection:
             return zone_histories(connection, self.access.study, [self.person])[self.person["id"]]
 
-    def file(self) -> Path:
-        """The job's uploaded file, copied to the scratch folder."""
-        path = self.scratch / "upload"
+    def file(self, file_id: str | None = None) -> Path:
+        """The job's uploaded file, or another, copied to the scratch folder."""
+        file_id = file_id or self.job["file_id"]
+        path = self.scratch / file_id
         with self.runtime.database.reading(snapshot=True) as connection, path.open("wb") as copy:
-            if files.get(connection, self.job["file_id"]) is None:
-                raise Superseded
-            for chunk in files.content(connection, self.job["file_id"]):
+            if files.get(connection, file_id) is None:
+                raise InputError("The file is no longer stored. Send it again.")
+            for chunk in files.content(connection, file_id):
                 self.digest.update(chunk)
                 copy.write(chunk)
         return path
+
+    def keep_instead(self, path: Path) -> None:
+        """For an identified upload: if the job succeeds, this becomes its file. The same twice is stored once."""
+        person, file_id, digest = self.person, uuid.uuid4().hex, hashlib.sha256()
+        assert person is not None
+        with self.writing() as connection:
+            files.begin(connection, file_id, person["study_id"], person["id"], self.kind.name)
+        with path.open("rb") as source:
+            while data := source.read(4 * CHUNK_BYTES):
+                digest.update(data)
+                with self.writing() as connection:
+                    files.append(connection, file_id, source.tell() - len(data), data)
+
+        def publish(connection: Connection) -> None:
+            participants.lock(connection, person["study_id"], person["code"])
+            if twin := files.with_content(connection, person["id"], self.kind.name, digest.hexdigest()):
+                files.delete(connection, file_id)
+            else:
+                files.complete(connection, file_id, digest.hexdigest())
+            jobs.update(connection, self.job["id"], {"file_id": twin or file_id})
+
+        self.on_success(publish)
 
     def earlier_job(self, job_id: str) -> EarlierJob:
         with self.runtime.reading() as connection:

@@ -79,6 +79,12 @@ class Job:
         path = f"{self._path}/figures/{name}"
         return go.Figure(self._transport.send("GET", path, params={"participant": participant}).json())
 
+    def download(self, name: str, file: str | Path | None = None) -> Path:
+        """One of the job's `files`, by default into the current folder."""
+        target = Path(file or name)
+        target.write_bytes(self._transport.send("GET", f"{self._path}/files/{name}").content)
+        return target
+
     def save_report(self, file: str | Path) -> Path:
         Path(file).write_bytes(self._transport.send("GET", f"{self._path}/report").content)
         return Path(file)

@@ -181,7 +181,7 @@ def test_every_route_with_every_key(world, tmp_path):
             answer = world.callers[who].request(method, url, body)
             refusals = (401,) if who in ("no key", "revoked") else (403, 404)
             beyond_the_door = answer.status_code == 404 and re.search(
-                "no such (record|delivery)|code:", answer.text
+                "no such (record|delivery|file. It has)|code:", answer.text
             )
             if (answer.status_code in refusals and not beyond_the_door) == (
                 who in allowed
