@@ -1,5 +1,14 @@
-"""archive."""
+"""The job that fills a study from an archive."""
 
-from services.kinds import Entry
+from services.archive.schema import RestoreParams, RestoreResult
+from services.kinds import Entry, JobKind
 
-ENTRIES: list[Entry] = []
+RESTORE = JobKind(
+    name="archive-import",
+    title="Import of an archive",
+    params=RestoreParams,
+    result=RestoreResult,
+    adapter="workers.adapters.archive:restore_study",
+    queue="cohort",  # It can take minutes, and uploads must not wait for it.
+)
+ENTRIES: list[Entry] = [RESTORE]

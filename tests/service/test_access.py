@@ -32,8 +32,8 @@ _PERSONAL = "checkins|sleep-diary|actigraphy"
 POLICY = [
     (r"GET /(healthz|readyz|metrics|docs.*)$|POST /v1/enrol$|GET S/fhir/metadata$", EVERYONE),
     (r"GET /v1/studies$", KEYED),
-    (r"POST /v1/studies$|\w+ S/keys|DELETE P$|GET P/.*/original$", ADMIN),
-    (r"\w+ S/(audit|analyses|active-models)|PUT S/settings|\w+ J|\w+ U/pin$", RESEARCH),
+    (r"POST /v1/studies$|POST S/archive|\w+ S/keys|DELETE P$|GET P/.*/original$", ADMIN),
+    (r"\w+ S/(audit|archive|analyses|active-models)|PUT S/settings|\w+ J|\w+ U/pin$", RESEARCH),
     (rf"GET (U|P$|P/(summary|schedule|nights))|PUT P(/withdrawal)?$|\w+ P/({_PERSONAL})", OWN),
     (r"\w+ (P/|U/cancel$)", OWN_STAFF),
     (r"\w+ S/webhooks/", RESEARCH),
