@@ -120,10 +120,11 @@ def arrow_batches(
     columns = list(query.selected_columns)
     schema = arrow_schema(columns)
     as_sent = pa.struct(schema if is_postgres(connection) else arrow_schema(columns, "int"))
-    with connection.execute(query, execution_options={"stream_results": streamed}) as result:
+    # SQLite always streams. Asked to, SQLAlchemy would take the first row into a buffer of its own.
+    buffered = streamed and is_postgres(connection)
+    with connection.execute(query, execution_options={"stream_results": buffered}) as result:
         assert result.cursor is not None
         # The driver's own tuples, where SQLAlchemy has buffered none, since Arrow takes nothing else.
-        buffered = streamed and is_postgres(connection)
         fetch = (
             (lambda count: list(map(tuple, result.fetchmany(count)))) if buffered else result.cursor.fetchmany
         )

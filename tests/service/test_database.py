@@ -1,6 +1,7 @@
 """Migrations, backups, and the guarantees that the database itself keeps."""
 
 import dataclasses
+import io
 import itertools
 import stat
 
@@ -11,6 +12,7 @@ from alembic.runtime.migration import MigrationContext
 
 import api.app  # noqa: F401  Loading the gateway defines every table.
 from db import migrations, participants, studies
+from db.backup import write_backup
 from db.columns import metadata
 from db.engine import Database
 from db.scope import Scope
@@ -123,6 +125,16 @@ def test_a_backup_moves_a_study_between_the_stacks_and_back(embedded, either_pos
         finally:
             gateway.kill()
     assert "already holds data" in source.run("restore", str(file)).stderr
+
+
+def test_a_backup_holds_every_row_of_every_table(study):
+    study.enrol("P1")
+    ok(study.post("participants/P1/checkins", ratings(3)))
+    database, file = Database(study.service.database_url), io.BytesIO()
+    saved = write_backup(database, file)
+    with database.reading() as connection:  # The tables that no worker writes unasked.
+        for table in ("studies", "keys", "participants", "checkins"):
+            assert saved[table] == connection.scalar(sa.text(f"SELECT count(*) FROM {table}"))
 
 
 def test_a_damaged_backup_restores_nothing(embedded, tmp_path):
