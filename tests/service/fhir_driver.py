@@ -13,6 +13,9 @@ LOINC = "http://loinc.org"
 PSEUDONYM = "urn:neurocourse:participant"
 NOON = "2026-03-01T12:00:00+01:00"
 FULL_VISIT = dict.fromkeys(["q1", "q2", "q3", "q4", "q5a", "q6", "q7", "q8", "q9", "q10", "q11", "q12"], 4)
+PAIN, SPEECH, WALKING, TOTAL, PANEL = "72514-3", "82940-8", "82948-1", "82953-1", "82954-9"
+FVC = "urn:neurocourse:measurements|fvc"
+EXTENSIONS = "https://neurocourse.invalid/fhir/"
 _HERE = Path(__file__).parent
 
 
@@ -137,3 +140,12 @@ def form(whom, kind, when, answers, **more):
         "item": [{"linkId": name, "answer": [{value: score}]} for name, score in answers.items()],
         **more,
     }
+
+
+def with_ann(study):
+    study.enrol("ann")
+    return Fhir(study)
+
+
+def stored(fhir, kind, *fields):
+    return [tuple(row[name] for name in fields) for row in fhir.study.items(kind)]
