@@ -1,0 +1,1 @@
+"""Hierarchical generative topographic maps of a cohort."""
