@@ -1,7 +1,8 @@
 """A Python client for a neurocourse service."""
 
-from neurocourse_client.job import Job, JobFailed
-from neurocourse_client.study import Client, Study
-from neurocourse_client.transport import ApiError
+from neurocourse_client.client import Client
+from neurocourse_client.job import Job, JobFailed, JobState
+from neurocourse_client.study import Study
+from neurocourse_client.transport import ApiError, Unreachable
 
-__all__ = ["ApiError", "Client", "Job", "JobFailed", "Study"]
+__all__ = ["ApiError", "Client", "Job", "JobFailed", "JobState", "Study", "Unreachable"]

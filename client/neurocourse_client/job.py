@@ -2,16 +2,43 @@
 
 from __future__ import annotations
 
+from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict
 
-from neurocourse_client.transport import Transport
+from neurocourse_client import results
+from neurocourse_client.bars import bar
+from neurocourse_client.transport import Transport, segment
 
 if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 _ENDED = ("succeeded", "failed", "cancelled")
+
+
+class JobState(TypedDict):
+    id: str
+    kind: str
+    study: str
+    participant: str | None
+    status: Status
+    progress: float
+    params: dict[str, Any]
+    result: dict[str, Any] | None
+    tables: list[str]
+    figures: list[str]
+    warnings: list[str]
+    error: str | None
+    provenance: dict[str, Any] | None
+    file: str | None
+    pinned: bool
+    erased_participants: int
+    attempts: int
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
 
 
 class JobFailed(Exception):
@@ -23,68 +50,91 @@ class JobFailed(Exception):
 
 
 class Job:
-    def __init__(self, transport: Transport, state: dict[str, Any]) -> None:
+    """Whatever reads its results first waits for it to end."""
+
+    def __init__(self, transport: Transport, state: JobState) -> None:
         self._transport = transport
-        self._path = f"/v1/jobs/{state['id']}"
+        self._path = f"/v1/jobs/{segment(state['id'])}"
         self.state = state
         """The job as the service last described it."""
-        self.id: str = state["id"]
+        self.id = state["id"]
 
     def __repr__(self) -> str:
-        finding = (self.state["result"] or {}).get("finding") or self.state["error"] or ""
-        return f"<Job {self.state['kind']} {self.id} {self.status}> {finding}".rstrip()
+        return f"<Job {self.state['kind']} {self.id} {self.status}> {self.finding}".rstrip()
+
+    def _repr_html_(self) -> str:
+        lines = [self.finding, *(f"Warning: {each}" for each in self.state["warnings"])]
+        listed = {"Tables": self.state["tables"], "Figures": self.state["figures"]}
+        lines += [f"{sort}: {', '.join(names)}" for sort, names in listed.items() if names]
+        title = escape(f"{self.state['kind']} {self.id}: {self.status}")
+        return f"<b>{title}</b>" + "".join(f"<br>{escape(line)}" for line in lines if line)
 
     @property
-    def status(self) -> str:
-        return str(self.state["status"])
+    def status(self) -> Status:
+        return self.state["status"]
+
+    @property
+    def finding(self) -> str:
+        """Or why it failed. Empty until it ends."""
+        return str(self.state["error"] or (self.state["result"] or {}).get("finding", ""))
 
     @property
     def result(self) -> dict[str, Any]:
-        return dict(self.wait().state["result"])
+        return dict(self.wait().state["result"] or {})
 
     def refresh(self, wait: float = 0) -> Self:
-        self.state = self._transport.send("GET", self._path, params={"wait": wait}).json()
+        self.state = self._transport.json("GET", self._path, wait=wait)
         return self
 
-    def wait(self, *, progress: bool = False) -> Self:
-        """Until it ends. Raises JobFailed unless it succeeded."""
-        if progress:
-            self._wait_with_bar()
-        while self.status not in _ENDED:
-            self.refresh(wait=30)
-        if self.status != "succeeded":
+    def wait(self, *, progress: bool | None = None, check: bool = True) -> Self:
+        """Until it ends. With `check`, raises JobFailed unless it succeeded."""
+        if self.status not in _ENDED:
+            shown = self._transport.progress if progress is None else progress
+            with bar(shown, self.state["kind"]) as advance:
+                while self.status not in _ENDED:
+                    advance(self.refresh(wait=0.3 if shown else 30).state["progress"], 1)
+        if check and self.status != "succeeded":
             raise JobFailed(self)
         return self
 
-    def _wait_with_bar(self) -> None:
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
-
-        columns = ("{task.description:<22}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-        with Progress(*columns, console=Console(stderr=True)) as bars:
-            bar = bars.add_task(self.state["kind"], total=1)
-            while self.status not in _ENDED:
-                bars.update(bar, completed=self.refresh(wait=0.3).state["progress"])
-
     def cancel(self) -> Self:
-        self.state = self._transport.send("POST", f"{self._path}/cancel", repeatable=True).json()
+        self.state = self._transport.json("POST", f"{self._path}/cancel", repeatable=True)
         return self
 
-    def table(self, name: str = "participants", *, participant: str | None = None) -> pd.DataFrame:
-        return self._transport.frame(f"{self._path}/tables/{name}", participant=participant)
+    def pin(self, pinned: bool = True) -> Self:
+        """A pinned job is kept however old it gets."""
+        self.state = self._transport.json("PUT" if pinned else "DELETE", f"{self._path}/pin")
+        return self
 
-    def figure(self, name: str, *, participant: str | None = None) -> go.Figure:
+    def rerun(self) -> Job:
+        """The same analysis on the data as it then stood."""
+        path = f"/v1/studies/{segment(self.state['study'])}/analyses/{segment(self.state['kind'])}"
+        params = results.repeat_params(self.wait().state)
+        return Job(self._transport, self._transport.json("POST", path, params)).wait()
+
+    def _ended(self, *steps: str) -> str:
+        return "/".join([self.wait(check=False)._path, *map(segment, steps)])
+
+    def table(self, name: str = "participants", *, participant: str | None = None) -> pd.DataFrame:
+        return self._transport.frame(self._ended("tables", name), participant=participant)
+
+    def figure(self, name: str | None = None, *, participant: str | None = None, **choices: Any) -> go.Figure:
+        """By default, the first. `choices` are those that its `layout.meta` offers."""
         import plotly.graph_objects as go
 
-        path = f"{self._path}/figures/{name}"
-        return go.Figure(self._transport.send("GET", path, params={"participant": participant}).json())
-
-    def download(self, name: str, file: str | Path | None = None) -> Path:
-        """One of the job's `files`, by default into the current folder."""
-        target = Path(file or name)
-        target.write_bytes(self._transport.send("GET", f"{self._path}/files/{name}").content)
-        return target
+        if not (name := name or next(iter(self.wait().state["figures"]), None)):
+            raise ValueError("This job has no figures.")
+        path = self._ended("figures", name)
+        return go.Figure(self._transport.json("GET", path, participant=participant, **choices))
 
     def save_report(self, file: str | Path) -> Path:
-        Path(file).write_bytes(self._transport.send("GET", f"{self._path}/report").content)
-        return Path(file)
+        return self._transport.download(self._ended("report"), file, {}, quiet=True)
+
+    def save(self, folder: str | Path) -> Path:
+        """job.json, report.html and a CSV file for each table."""
+
+        def write_table(name: str, file: Path) -> None:
+            self._transport.download(self._ended("tables", name), file, {"format": "csv"}, quiet=True)
+
+        results.write_folder(Path(folder), self.wait(check=False).state, write_table, self.save_report)
+        return Path(folder)

@@ -1,42 +1,24 @@
-"""The service, and one study in it."""
+"""One study of a service."""
 
 from __future__ import annotations
 
-import io
-import json
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Any, Literal
 
+from neurocourse_client import results
+from neurocourse_client.bars import bar
+from neurocourse_client.devices import device_files
 from neurocourse_client.job import Job
-from neurocourse_client.transport import Transport
+from neurocourse_client.transport import segment
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from neurocourse_client.client import Client
 
-class Client:
-    def __init__(self, url: str | None = None, key: str | None = None, *, progress: bool = False) -> None:
-        """By default, from NEUROCOURSE_URL and NEUROCOURSE_KEY. With `progress`, jobs show a bar."""
-        key = key or os.environ.get("NEUROCOURSE_KEY")
-        if not key:
-            raise ValueError("Give a key, or set NEUROCOURSE_KEY.")
-        self.transport = Transport(
-            url or os.environ.get("NEUROCOURSE_URL", "http://127.0.0.1:8000"), key.strip()
-        )
-        self.progress = progress
-
-    def create_study(self, slug: str, name: str, timezone: str) -> Study:
-        self.transport.send("POST", "/v1/studies", json={"slug": slug, "name": name, "timezone": timezone})
-        return self.study(slug)
-
-    def study(self, slug: str) -> Study:
-        return Study(self, slug)
-
-    def job(self, job_id: str) -> Job:
-        return Job(self.transport, self.transport.send("GET", f"/v1/jobs/{quote(job_id, safe='')}").json())
+_RECORDS_A_POST = 5000
+_UPLOADS_AHEAD = 20
 
 
 class Study:
@@ -45,24 +27,19 @@ class Study:
     def __init__(self, client: Client, slug: str) -> None:
         self.client = client
         self.slug = slug
-        self.path = f"/v1/studies/{quote(slug, safe='')}"
+        self.path = f"/v1/studies/{segment(slug)}"
+        self._transport = client.transport
+
+    def __repr__(self) -> str:
+        return f"<Study {self.slug} at {self._transport.host}>"
 
     def call(
         self, method: str, path: str, body: Any = None, *, repeatable: bool | None = None, **query: Any
     ) -> Any:
         """Any JSON route of this study, such as `call("PUT", "settings/waves", {...})`."""
-        content = None if body is None else json.dumps(body, default=_plain, allow_nan=False)
-        response = self.client.transport.send(
-            method,
-            f"{self.path}/{path}",
-            repeatable=repeatable,
-            content=content,
-            params=query,
-            headers={"Content-Type": "application/json"},
-        )
-        return response.json() if response.content else None
+        return self._transport.json(method, f"{self.path}/{path}", body, repeatable=repeatable, **query)
 
-    def create_key(self, role: str, **limits: Any) -> str:
+    def create_key(self, role: Literal["researcher", "hospital", "participant"], **limits: Any) -> str:
         return str(self.call("POST", "keys", {"role": role, **limits})["key"])
 
     def enrol(self, code: str, **details: Any) -> dict[str, Any]:
@@ -73,52 +50,126 @@ class Study:
 
     def post(self, code: str, kind: str, records: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
         """For each record, its `status` and the stored `record` or the `error`."""
-        return list(self.call("POST", f"{_person(code)}/{kind}", list(records), repeatable=True)["items"])
+        path, records, answers = f"{_person(code)}/{segment(kind)}", list(records), []
+        for start in range(0, len(records), _RECORDS_A_POST):
+            answers += self.call("POST", path, records[start : start + _RECORDS_A_POST], repeatable=True)[
+                "items"
+            ]
+        return answers
+
+    def _list(
+        self, kind: str, participant: str | None, filters: dict[str, Any]
+    ) -> tuple[str, dict[str, Any]]:
+        if participant is None or kind in ("jobs", "audit", "adherence"):
+            return f"{self.path}/{kind}", {**filters, "participant": participant}
+        return f"{self.path}/{_person(participant)}/{kind}", filters
 
     def records(self, kind: str, participant: str | None = None, **filters: Any) -> pd.DataFrame:
-        """Any list of the study: a record kind, `participants`, `jobs` or `audit`."""
-        owner = f"{self.path}/{_person(participant)}" if participant else self.path
-        return self.client.transport.frame(f"{owner}/{kind}", **filters)
+        """Any list of the study: a record kind, `participants`, `jobs`, `audit` or a kind of device file."""
+        path, query = self._list(kind, participant, filters)
+        return self._transport.frame(path, **query)
+
+    def save_records(
+        self,
+        kind: str,
+        file: str | Path,
+        participant: str | None = None,
+        *,
+        format: Literal["csv", "parquet"] | None = None,
+        **filters: Any,
+    ) -> Path:
+        """`records`, streamed to a file. It is CSV unless its name ends in .parquet."""
+        path, query = self._list(kind, participant, filters)
+        format = format or ("parquet" if Path(file).suffix == ".parquet" else "csv")
+        return self._transport.download(path, file, {**query, "format": format})
 
     def import_table(
         self, kind: str, table: str | Path | bytes | pd.DataFrame, *, wait: bool = True, **options: Any
     ) -> Job:
-        source = table if isinstance(table, str | Path | bytes) else table.to_csv(index=False).encode()
-        return self._send_file(f"imports/{kind}", source, options, wait)
+        """`table` is a file's path or content, or a DataFrame."""
+        if not isinstance(table, str | Path | bytes):
+            table = table.to_csv(index=any(table.index.names)).encode()
+        return self._job(self._transport.upload(f"{self.path}/imports/{segment(kind)}", table, options), wait)
 
     def upload(
         self, code: str, kind: str, file: str | Path | bytes, *, wait: bool = True, **params: Any
     ) -> Job:
-        return self._send_file(f"{_person(code)}/{kind}", file, params, wait)
+        path = f"{self.path}/{_person(code)}/{segment(kind)}"
+        return self._job(self._transport.upload(path, file, params), wait)
+
+    def upload_folder(
+        self,
+        kind: str,
+        folder: str | Path,
+        *,
+        pattern: str | None = None,
+        participant: str | None = None,
+        enrol: bool = False,
+        **params: Any,
+    ) -> dict[Path, Job]:
+        """Each file's job, once all have ended. One that fails stops no other, so look at their `status`.
+
+        `device_files` says whose a file is, unless all are one `participant`'s. Nothing is sent if a code is
+        not enrolled, unless `enrol`: a file may be named after a person.
+        """
+        files = [(participant or code, file) for code, file in device_files(folder, pattern)]
+        unknown = [] if participant and not enrol else sorted({code for code, _ in files} - self._codes())
+        if unknown and not enrol:
+            raise ValueError(
+                f"Nothing was sent, as these are not enrolled: {', '.join(unknown[:10])}. "
+                "Give a `pattern` that finds the code in each name, or ask to `enrol` them."
+            )
+        for code in unknown:
+            self.enrol(code)
+        jobs: list[Job] = []
+        with bar(self._transport.progress, kind) as advance:
+            for turn in range(len(files) + _UPLOADS_AHEAD):
+                if turn < len(files):
+                    path = f"{self.path}/{_person(files[turn][0])}/{segment(kind)}"
+                    jobs.append(
+                        self._job(self._transport.upload(path, files[turn][1], params, quiet=True), False)
+                    )
+                if turn >= _UPLOADS_AHEAD:
+                    jobs[turn - _UPLOADS_AHEAD].wait(progress=False, check=False)
+                advance(len(jobs) + max(turn + 1 - _UPLOADS_AHEAD, 0), 2 * len(files))
+        return {file: job for (_, file), job in zip(files, jobs, strict=True)}
+
+    def _codes(self) -> set[str]:
+        """Asked for whole, so that no file's name leaves this machine."""
+        codes, cursor = set[str](), None
+        while True:
+            page = self.call("GET", "participants", limit=10_000, cursor=cursor)
+            codes.update(person["participant"] for person in page["items"])
+            if not (cursor := page["next"]):
+                return codes
 
     def analyze(self, analysis: str, *, wait: bool = True, **params: Any) -> Job:
-        return self._job(self.call("POST", f"analyses/{analysis}", params), wait)
+        return self._job(self.call("POST", f"analyses/{segment(analysis)}", params), wait)
+
+    def rerun(self, saved: str | Path) -> Job:
+        """Repeat the analysis whose folder of results, or job.json, this is, on the data as it then stood."""
+        state = results.read_job(saved)
+        return self.analyze(state["kind"], **results.repeat_params(state))
 
     def activate(self, analysis: str, model: Job | str) -> None:
-        self.call("PUT", f"active-models/{analysis}", {"model": model})
+        self.call("PUT", f"active-models/{segment(analysis)}", {"model": model})
 
-    def _send_file(self, path: str, source: str | Path | bytes, query: dict[str, Any], wait: bool) -> Job:
-        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as content:
-            # The same file twice is stored once, so a repeat is safe.
-            sent = self.client.transport.send(
-                "POST", f"{self.path}/{path}", repeatable=True, content=content, params=query
-            )
-        return self._job(sent.json(), wait)
+    def export(
+        self,
+        file: str | Path,
+        *,
+        format: Literal["parquet", "csv"] = "parquet",
+        originals: bool | None = None,
+    ) -> Path:
+        """The whole study as a ZIP file. An admin's has the device files too, unless `originals=False`."""
+        return self._transport.download(
+            f"{self.path}/archive", file, {"format": format, "originals": originals}
+        )
 
-    def _job(self, state: dict[str, Any], wait: bool) -> Job:
-        job = Job(self.client.transport, state)
-        return job.wait(progress=self.client.progress) if wait else job
+    def _job(self, state: Any, wait: bool) -> Job:
+        job = Job(self._transport, state)
+        return job.wait() if wait else job
 
 
 def _person(code: str) -> str:
-    return f"participants/{quote(code, safe='')}"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Job):
-        return value.id
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
+    return f"participants/{segment(code)}"

@@ -1,0 +1,81 @@
+"""A job's results as a folder: job.json, report.html and a CSV file for each table."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+JOB, REPORT, MODEL = "job.json", "report.html", "model.zip"
+
+
+def read_job(source: str | Path) -> dict[str, Any]:
+    """From a folder of results, or from its job.json."""
+    path = Path(source, JOB) if Path(source).is_dir() else Path(source)
+    try:
+        state = json.loads(path.read_bytes())
+    except ValueError:
+        state = None
+    if not isinstance(state, dict) or not {"id", "kind", "tables", "result", "provenance"} <= state.keys():
+        raise ValueError(f"{path} does not describe a job.")
+    return state
+
+
+def _table_files(tables: Iterable[str]) -> list[str]:
+    if not all(re.fullmatch(r"[\w-]+", name) for name in tables):
+        raise ValueError("A table's name is not fit for a file.")
+    return [f"{name}.csv" for name in tables]
+
+
+def require_free(folder: Path, tables: Iterable[str]) -> list[str]:
+    """Earlier results may be replaced, but never a file of the user's own. Gives the earlier ones' files."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is not a folder.")
+    earlier = [*_table_files(read_job(folder)["tables"]), REPORT, MODEL] if (folder / JOB).exists() else []
+    for name in (*_table_files(tables), REPORT, MODEL):
+        if name not in earlier and (folder / name).exists():
+            raise FileExistsError(f"The results would overwrite {folder / name}. Choose another folder.")
+    return earlier
+
+
+def write_folder(
+    folder: Path,
+    state: Mapping[str, Any],
+    write_table: Callable[[str, Path], object],
+    write_report: Callable[[Path], object],
+) -> None:
+    earlier = require_free(folder, state["tables"])
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in earlier:
+        (folder / name).unlink(missing_ok=True)
+    # First, so that the files of a run that stops halfway can be replaced too.
+    (folder / JOB).write_text(json.dumps(state, indent=1), encoding="utf-8")
+    for name, file in zip(state["tables"], _table_files(state["tables"]), strict=True):
+        write_table(name, folder / file)
+    if state["result"] is not None:
+        write_report(folder / REPORT)
+
+
+def repeat_params(state: Mapping[str, Any]) -> dict[str, Any]:
+    """What repeats an analysis on the data as it then stood."""
+    params = (state["provenance"] or {}).get("params", {})
+    if not params.get("as_of"):
+        raise ValueError("Only an analysis that has a result can be run again.")
+    return dict(params)
+
+
+def differences(first: Mapping[str, Any], again: Mapping[str, Any]) -> list[str]:
+    """Between a job and its repeat: none, if their input and result are the same."""
+    found = []
+    if first["provenance"]["input_digest"] != again["provenance"]["input_digest"]:
+        found.append("The input differs, as it does once someone has been erased.")
+    fields = dict(first["result"] or {}) | again["result"]
+    if changed := [name for name in fields if (first["result"] or {}).get(name) != again["result"].get(name)]:
+        found.append(f"The result differs in: {', '.join(changed)}.")
+    then, now = (each["provenance"]["software"] for each in (first, again))
+    versions = [
+        f"{name} was {then[name]}, and is {now[name]}."
+        for name in now
+        if then.get(name, now[name]) != now[name]
+    ]
+    return found + versions if found else []
