@@ -19,6 +19,7 @@ Scale = Literal["actiwatch", "actigraph", "acceleration", "other"]
 MAX_EPOCHS = 3_000_000
 MAX_DAYS = 800
 MAX_COUNT = 1e9
+MAX_SCORED_SLEEPS = 5000
 LONGEST_EPOCH_SECONDS = 600
 
 
@@ -75,6 +76,8 @@ class Recording:
             raise InputError("The file holds no activity counts. Export the recording again.")
         if not 1900 <= self.start.year <= 2200:
             raise InputError("The recording's start is not between 1900 and 2200. Check the device's clock.")
+        if len(self.vendor_sleeps) > MAX_SCORED_SLEEPS:
+            raise InputError(f"The file lists more than {MAX_SCORED_SLEEPS:,} scored sleeps. Split it.")
         impossible = (self.counts < 0) | (self.counts > MAX_COUNT)
         if impossible.any():
             raise InputError(

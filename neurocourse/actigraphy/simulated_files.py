@@ -40,6 +40,16 @@ def mtn(recording: Simulated, later_changes: str = "") -> bytes:
     )
 
 
+def mtn_sleep(number: int, day: str, lights_out: str, asleep: str, woke: str, got_up: str) -> str:
+    """The change that scoring a night in MotionWare adds to the log."""
+    fields = {"EndDay": day, "LightsOut": lights_out, "Asleep": asleep, "Woke": woke, "GotUp": got_up}
+    properties = "".join(
+        f"<property><name>SleepRep:{name}:SpreadSheetFriendlyValue</name><content>{value}</content></property>"
+        for name, value in fields.items()
+    )
+    return f'<change><ann type="sleep" id="{number}">{properties}</ann></change>'
+
+
 def awd(recording: Simulated, presses: frozenset[int] = frozenset()) -> bytes:
     code = {15: 1, 30: 2, 60: 4, 120: 8}[recording.epoch_seconds]
     start = recording.start
@@ -164,3 +174,19 @@ def cwa(start: datetime, samples: Floats) -> bytes:
         block = (struct.pack("<2sHHIIIHHBBBBhH", *fields) + values.tobytes()).ljust(510, b"\0")
         blocks.append(block + struct.pack("<H", -int(np.frombuffer(block, "<u2").sum()) % 2**16))
     return b"".join(blocks)
+
+
+def geneactiv(start: datetime, samples: Floats) -> bytes:
+    """Pages of 300 samples, each three 12-bit axes in hexadecimal, then light and the button."""
+    pages = np.rint(samples[: len(samples) // 300 * 300] * 256).astype(int).reshape(-1, 300, 3) % 4096
+    calibration = [f"{axis} {term}" for axis in "xyz" for term in ("gain:25600", "offset:0")]
+    lines = ["Device Identity", "Time Zone:GMT +00:00", f"Subject Code:{NAME}", *[""] * 43]
+    lines += ["Calibration Data", *calibration, "Volts:300", "Lux:800", ""]
+    lines += ["Memory Status", f"Number of Pages:{len(pages)}", ""]
+    for number, page in enumerate(pages.tolist()):
+        time = start + timedelta(seconds=number * 300 // RAW_RATE_HZ)
+        lines += ["Recorded Data", "Device Unique Serial Code:000001", f"Sequence Number:{number}"]
+        lines += [f"Page Time:{time}:000", "Unassigned:", "Temperature:30.1", "Battery voltage:4.1"]
+        lines += ["Device Status:Recording", f"Measurement Frequency:{RAW_RATE_HZ}.0"]
+        lines.append("".join(f"{x:03X}{y:03X}{z:03X}000" for x, y, z in page))
+    return _text(*lines)

@@ -68,6 +68,11 @@ def is_plain(text: str) -> bool:
     return _VOCABULARY.issuperset(words(text))
 
 
+def names_a_trial(word: str) -> bool:
+    """Whether the word alone means a stimulus or a condition."""
+    return word.lower() in STIMULUS_WORDS.union({"tbr", "hbr"}, *_MEANINGS.values())
+
+
 def feature_name(measure: str, component: str, condition: Condition, eye: str) -> str:
     relation = "ipsi" if eye == condition.side else "contra"
     parts = (

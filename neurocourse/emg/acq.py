@@ -1,5 +1,6 @@
 """BIOPAC AcqKnowledge files. bioread reads the headers; samples are decoded here, a channel at a time."""
 
+import io
 import logging
 import math
 import zlib
@@ -17,7 +18,11 @@ from neurocourse.errors import InputError
 Bytes = NDArray[np.uint8]
 
 _REVISIONS = range(30, 256)
-_MAX_CYCLE_SAMPLES = 2**22
+_MAX_CYCLE_SAMPLES = 2**18
+_MAX_READS = 30_000
+"""A marker takes up to three."""
+_MAX_SAMPLES_A_BYTE = 50
+"""A recorded sample compresses to about a byte. This leaves room for dozens of idle digital lines beside it."""
 
 
 def is_acq(head: bytes) -> bool:
@@ -30,12 +35,30 @@ def _unreadable() -> InputError:
     return InputError("The AcqKnowledge file is cut short or damaged. Save or upload it again.")
 
 
+class _Rationed(io.BufferedReader):
+    """bioread follows a header's counts and lengths wherever they lead, also round in circles."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self._size = path.stat().st_size
+        self._reads_left, self._bytes_left = min(_MAX_READS, 500 + self._size // 8), 2 * self._size + 2**16
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(min(size or 0, self._size))
+        self._reads_left -= 1
+        self._bytes_left -= len(data)
+        if min(self._reads_left, self._bytes_left) < 0:
+            raise _unreadable()
+        return data
+
+
 def _headers(path: Path) -> Any:
     from bioread.reader import Reader
 
     logging.getLogger("bioread").disabled = True  # It would print pieces of a damaged header.
     try:
-        reader = Reader.read_headers(str(path))
+        with _Rationed(path) as rationed:
+            reader = Reader.read_headers(rationed)
     except Exception:  # bioread has no error of its own; a bad header raises whatever it trips.
         raise _unreadable() from None
     file = reader.datafile
@@ -44,11 +67,16 @@ def _headers(path: Path) -> Any:
         raise _unreadable()
     if reader.is_compressed and file.channel_compression_headers is None:
         raise _unreadable()
-    if not 0 < reader.samples_per_second < math.inf or not all(
+    if not all(
         channel.frequency_divider >= 1 and 0 <= channel.point_count <= MAX_SAMPLES
         for channel in file.channels
     ):
         raise _unreadable()
+    if sum(channel.point_count for channel in file.channels) > _MAX_SAMPLES_A_BYTE * path.stat().st_size:
+        raise InputError(
+            "The AcqKnowledge file announces far more samples than its size allows. "
+            "If it is whole, save it again without compression."
+        )
     return reader
 
 

@@ -14,12 +14,24 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from neurocourse.emg.recording import Channel, Floats, Marker, Recording, cut_short, label
+from neurocourse.blink.conditions import names_a_trial
+from neurocourse.emg.recording import (
+    MAX_MARKERS,
+    Channel,
+    Floats,
+    Marker,
+    Recording,
+    check_count,
+    cut_short,
+    label,
+)
 from neurocourse.errors import InputError
 
 Bytes = NDArray[np.uint8]
 
 _BDF_MAGIC = b"\xffBIOSEMI"
+_MAX_ANNOTATED_RECORDS = 2_000_000
+_MAX_ANNOTATION_BYTES = 2**23
 _SIGNAL_FIELDS = {
     "label": 16,
     "transducer": 80,
@@ -97,15 +109,22 @@ def _day(header: bytes) -> date | None:
 
 
 def _identity(header: bytes) -> re.Pattern[str]:
-    """Matches the patient field's words, which some systems repeat in annotations."""
-    words = {word for word in re.split(r"[\s_,^]+", _text(header[8:88])) if len(word) > 2}
-    words -= {"left", "right", "stim", "EMG", "TBR", "HBR"}
+    """Matches the patient field's words, which some systems repeat in annotations.
+
+    Laboratories also write the condition there, as in P01_Left_near, and the annotations need those words.
+    """
+    parts = re.split(r"[\s_,^]+", _text(header[8:88]))
+    words = {word for word in parts if len(word) > 2 and not names_a_trial(word)}
     return re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, words)) or '(?!)'})(?![^\W_])", re.IGNORECASE)
 
 
 def _annotations(blocks: list[Bytes], identity: re.Pattern[str]) -> tuple[Floats, list[Marker]]:
     """When each record starts, counted from the first, and the markers on that clock."""
     starts, notes = [], []
+    check_count(len(blocks) * len(blocks[0]), _MAX_ANNOTATED_RECORDS, "records of annotations")
+    check_count(
+        max(block.shape[1] for block in blocks), _MAX_ANNOTATION_BYTES, "bytes of annotations a record"
+    )
     for place, block in enumerate(blocks):
         data, width = block.tobytes(), block.shape[1]
         for first in range(0, len(data), width):
@@ -117,6 +136,7 @@ def _annotations(blocks: list[Bytes], identity: re.Pattern[str]) -> tuple[Floats
             for onset, texts in found:
                 if texts != b"\x14":
                     notes += [(float(onset), text) for text in texts.split(b"\x14") if text]
+                    check_count(len(notes), MAX_MARKERS, "markers")
     shown = {text: identity.sub("[removed]", _text(text)) for text in {text for _, text in notes}}
     notes.sort(key=lambda note: note[0])
     return np.array(starts) - starts[0], [Marker(round(at - starts[0], 9), shown[text]) for at, text in notes]

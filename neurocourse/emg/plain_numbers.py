@@ -75,7 +75,7 @@ def read_plain(content: bytes, recognise: Recognise) -> Table | None:
     above = int(table.rows[0]) - 1
     body = np.frombuffer(content, np.uint8, offset=len(head) - len(head.split(b"\n", above)[-1]))
     count = int(np.count_nonzero(body == _NEWLINE))
-    if count * len(table.names) > MAX_CELLS:
+    if not len(table.rows) <= count <= MAX_CELLS // len(table.names):
         return None
     columns = np.empty((len(table.names), count))
     if not _parse(body, ord(table.separator), columns):

@@ -33,6 +33,11 @@ def cut_short(detail: str) -> InputError:
     return InputError(f"The file is cut short: {detail}. Export or upload it again.")
 
 
+def check_count(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"The recording has more than {limit:,} {what}, which is the limit.")
+
+
 @dataclass(frozen=True)
 class Channel:
     name: str
@@ -68,13 +73,11 @@ class Recording:
     def __post_init__(self) -> None:
         if not any(channel.sample_count for channel in self.channels):
             raise InputError("The recording holds no samples.")
-        for what, count, limit in (
-            ("channels", len(self.channels), MAX_CHANNELS),
-            ("samples in a channel", max(channel.sample_count for channel in self.channels), MAX_SAMPLES),
-            ("markers", len(self.markers), MAX_MARKERS),
-        ):
-            if count > limit:
-                raise InputError(f"The recording has {count:,} {what}; the limit is {limit:,}.")
+        if not all(1e-6 <= channel.sampling_rate_hz <= 1e9 for channel in self.channels):
+            raise InputError("The file gives an impossible sampling rate. Export it again.")
+        check_count(len(self.channels), MAX_CHANNELS, "channels")
+        check_count(max(each.sample_count for each in self.channels), MAX_SAMPLES, "samples in a channel")
+        check_count(len(self.markers), MAX_MARKERS, "markers")
 
     @property
     def duration_s(self) -> float:

@@ -10,7 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from neurocourse.emg.plain_numbers import read_plain
-from neurocourse.emg.recording import Channel, Floats, Marker, Recording, cut_short, label, millivolts_per
+from neurocourse.emg.recording import (
+    MAX_MARKERS,
+    Channel,
+    Floats,
+    Marker,
+    Recording,
+    check_count,
+    cut_short,
+    label,
+    millivolts_per,
+)
 from neurocourse.errors import InputError
 from neurocourse.tabular.numbers import marks_shown, parse_numbers
 from neurocourse.tabular.table import Table, filled, read_table, simplified
@@ -55,11 +65,11 @@ def _numbers(table: Table, place: int) -> Floats:
     return numbers.values
 
 
-def _is_text(cells: pa.StringArray) -> bool:
+def _share_of_text(cells: pa.StringArray) -> float:
     if pa.types.is_floating(cells.type):
-        return False
+        return 0.0
     numbers = parse_numbers(cells.drop_null()[:200])
-    return bool((numbers.bad & ~numbers.ambiguous).sum() > numbers.bad.size / 2)
+    return float((numbers.bad & ~numbers.ambiguous).mean())
 
 
 def _acqknowledge(table: Table, lines: list[str], interval: re.Match[str]) -> Recording:
@@ -99,7 +109,7 @@ def _clock(table: Table, place: int, unit: str | None) -> tuple[float, Floats, F
     if steps.size < 2:
         raise InputError("The recording holds too few samples.")
     if not (steps > 0).all():
-        row = table.rows[int(np.argmin(steps > 0)) + 1]
+        row = table.rows[int(np.argmin(np.append(not np.isnan(times[0]), steps > 0)))]
         raise InputError(
             f"Row {row}: the time is missing or does not go forward. Mend it, or give `sampling_rate_hz`."
         )
@@ -155,9 +165,11 @@ def _csv(table: Table, sampling_rate_hz: float | None) -> Recording:
     for place, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
         if place in clocks or not name or cells.null_count == len(cells):
             continue
-        if not _is_text(cells):
+        is_notes = _NOTES.fullmatch(simplified(name))
+        # A signal with every negative number misspelt is still a signal, and must fail at its row.
+        if _share_of_text(cells) <= (0.5 if is_notes else 0.9):
             channels.append(_channel(name, _unit_in(name), rate, _numbers(table, place)))
-        elif _NOTES.fullmatch(simplified(name)):
+        elif is_notes:
             notes.append(cells)
         else:
             warnings.append(
@@ -167,6 +179,7 @@ def _csv(table: Table, sampling_rate_hz: float | None) -> Recording:
     for cells in notes:
         changes = np.diff(cells.dictionary_encode().indices.fill_null(-1).to_numpy(), prepend=-1) != 0
         at = np.flatnonzero(changes & filled(cells))
+        check_count(len(recording.markers) + at.size, MAX_MARKERS, "markers")
         times = recording.times_of(channels[0], at).tolist()
         recording.markers.extend(map(Marker, times, map(label, cells.take(at).to_pylist())))
     return recording

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from neurocourse.emg.recording import Channel, Marker, Recording
+from neurocourse.emg.recording import MAX_MARKERS, Channel, Marker, Recording, check_count
 
 REFRACTORY_S = 0.02
 """Edges closer than this belong to one stimulus: a bounce, a biphasic pulse or a short train."""
@@ -28,7 +28,7 @@ def trigger_events(
     if codes is not None or channel.codes or (is_digital and changes.size < values.size / 20):
         idle = 0 if channel.codes else np.rint(rest)
         at = changes[whole[changes] != idle if codes is None else np.isin(whole[changes], list(codes))]
-        texts = [f"{code:.0f}" for code in whole[at]]
+        coded = True
     else:
         swing = np.abs(values - rest)
         # Noise alone peaks at about 8 times its median size.
@@ -36,11 +36,9 @@ def trigger_events(
             return []
         high = swing > swing.max() / 3
         at = np.flatnonzero(high[1:] & ~high[:-1]) + 1
-        texts = [""] * at.size
+        coded = False
     times = recording.times_of(channel, at)
     apart = np.diff(times, prepend=-np.inf) >= REFRACTORY_S
-    return [
-        Marker(time, text, True)
-        for time, text, keep in zip(times.tolist(), texts, apart, strict=True)
-        if keep
-    ]
+    check_count(np.count_nonzero(apart), MAX_MARKERS, "events on a trigger channel")
+    events = zip(times[apart].tolist(), whole[at[apart]].tolist(), strict=True)
+    return [Marker(time, f"{code:.0f}" if coded else "", True) for time, code in events]

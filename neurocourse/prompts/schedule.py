@@ -136,7 +136,8 @@ def upcoming(
     zones = Timeline.of(codes, None, person["timezone"].iloc[0])
     prompts = plan(codes, today - 2, today + days + 1, wakes, zones, rules)
     ahead = (prompts.closes > now) & (prompts.opens <= now + 24 * days)
-    ahead &= (prompts.closes > person["began"].iloc[0]) & (prompts.opens < person["ends"].iloc[0])
+    began, ends = person["began"].iloc[0], person["ends"].iloc[0]
+    ahead &= (prompts.closes > began) & (np.maximum(prompts.opens, now) < ends)
     columns = {}
     for name in ("opens", "closes", "wake"):
         instants = micros(getattr(prompts, name)[ahead])

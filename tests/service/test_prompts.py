@@ -1,5 +1,5 @@
 import io
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -7,11 +7,11 @@ import pandas as pd
 from tests.service.driver import new_study, ok
 
 KOLKATA = ZoneInfo("Asia/Kolkata")
+TODAY = datetime.now(KOLKATA).date()  # Taken once, since midnight may pass during a test.
 
 
 def at(days_ago, hour, minute=0):
-    day = datetime.now(KOLKATA).date() - timedelta(days=days_ago)
-    return datetime.combine(day, time(hour, minute), KOLKATA).isoformat()
+    return datetime.combine(TODAY - timedelta(days=days_ago), time(hour, minute), KOLKATA).isoformat()
 
 
 def test_a_phone_gets_two_weeks_from_its_usual_waking_in_its_present_zone(study):
@@ -21,7 +21,8 @@ def test_a_phone_gets_two_weeks_from_its_usual_waking_in_its_present_zone(study)
     diary = [{"wake": at(day, 9, 30), "bedtime": at(day + 1, 23)} for day in (1, 2, 3)]
     ok(phone.post("participants/A/sleep-diary", diary))
 
-    prompts = ok(phone.get("participants/A/schedule"))["prompts"]
+    schedule = ok(phone.get("participants/A/schedule"))
+    prompts = schedule["prompts"]
     assert {(prompt["opens"][11:], prompt["closes"][11:16]) for prompt in prompts} == {
         ("09:30:00+05:30", "11:30"),
         ("13:30:00+05:30", "15:30"),
@@ -29,7 +30,7 @@ def test_a_phone_gets_two_weeks_from_its_usual_waking_in_its_present_zone(study)
         ("21:30:00+05:30", "23:00"),
     }
     assert len(prompts) in (56, 57)
-    assert datetime.fromisoformat(prompts[0]["closes"]) > datetime.now(UTC)
+    assert datetime.fromisoformat(prompts[0]["closes"]) > datetime.fromisoformat(schedule["now"])
 
     ok(phone.put("participants/A", {"timezone": "Asia/Tokyo"}))
     ok(study.put("settings/schedule", {"every_hours": 6, "window_hours": 1}))

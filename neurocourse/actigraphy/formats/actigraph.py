@@ -17,6 +17,7 @@ from neurocourse.actigraphy.formats.text import cells, label, lines, separator, 
 from neurocourse.actigraphy.formats.timeline import EPOCH_ZERO, timeline
 from neurocourse.actigraphy.recording import (
     MAX_EPOCHS,
+    MAX_SCORED_SLEEPS,
     Flags,
     Floats,
     Recording,
@@ -32,6 +33,12 @@ _SECONDS_BEFORE_1970 = 62_135_596_800
 _HEADER_LINES = 10
 _HANDLING_SECONDS = 120
 _SHORTEST_REMOVAL_SECONDS = 600
+# A view or a generated column could compute without end.
+_STORED_TABLES = """
+    SELECT name FROM sqlite_master AS m WHERE type = 'table' AND rootpage > 0
+    AND name IN ('settings', 'data', 'capsense', 'sleep')
+    AND NOT EXISTS (SELECT 1 FROM pragma_table_xinfo(m.name) WHERE hidden)
+"""
 _DAMAGED = "The .agd file is truncated or damaged. Export it again from ActiLife."
 
 
@@ -47,14 +54,12 @@ def read_agd(path: Path) -> Recording:
 
 
 def _from_database(database: sqlite3.Connection) -> Recording:
-    # A view could compute without end, so only stored tables are read.
-    stored = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
-    tables = {name for (name,) in database.execute(stored)}
+    tables = {name for (name,) in database.execute(_STORED_TABLES)}
     if not {"settings", "data"} <= tables:
         raise InputError("The file is an SQLite database, but not an ActiGraph .agd file.")
 
-    def pairs(table: str, first: str, second: str) -> Floats:
-        query = f"SELECT {first}, {second} FROM {table} LIMIT {MAX_EPOCHS + 1}"
+    def pairs(table: str, first: str, second: str, most: int = MAX_EPOCHS) -> Floats:
+        query = f"SELECT {first}, {second} FROM {table} LIMIT {most + 1}"
         rows = database.execute(query) if table in tables else ()
         return np.fromiter(chain.from_iterable(rows), dtype=float).reshape(-1, 2)
 
@@ -65,10 +70,8 @@ def _from_database(database: sqlite3.Connection) -> Recording:
     times = timeline(seconds, counts, np.arange(1, len(counts) + 1))
     counts = np.ascontiguousarray(times.spread(counts))
     sensor = pairs("capsense", _seconds("timeStamp"), "state")
-    sleeps = [
-        [EPOCH_ZERO + timedelta(seconds=each) for each in row]
-        for row in pairs("sleep", _seconds("inBedTimestamp"), _seconds("outBedTimestamp")).tolist()
-    ]
+    scored = pairs("sleep", _seconds("inBedTimestamp"), _seconds("outBedTimestamp"), MAX_SCORED_SLEEPS)
+    sleeps = [[EPOCH_ZERO + timedelta(seconds=each) for each in row] for row in scored.tolist()]
     return Recording(
         format="actigraph_agd",
         scale="actigraph",

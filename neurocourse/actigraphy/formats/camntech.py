@@ -1,6 +1,7 @@
 """CamNtech: MotionWare's .mtn edit log and the older Actiwatch .AWD."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TextIO
@@ -15,7 +16,7 @@ from neurocourse.actigraphy.formats.tables import read_counts
 from neurocourse.actigraphy.formats.text import PIECE_CHARACTERS, UNKNOWN_FORMAT, pieces
 from neurocourse.actigraphy.recording import Floats, Recording, ScoredSleep, check_size, cut_short
 from neurocourse.errors import InputError
-from neurocourse.tabular.times import DateOrder, parse_times
+from neurocourse.tabular.times import parse_times
 
 AWD_HEADER_LINES = 7
 _AWD_EPOCHS = {"1": 15, "2": 30, "4": 60, "8": 120, "20": 300, "81": 2, "C1": 5, "C2": 10}
@@ -32,7 +33,11 @@ _MONTHS = {
     for spelling in spellings.split()
 }  # fmt: skip
 _LARGEST_MTN_BYTES = 2**27
+_MOST_TAGS_AND_ATTRIBUTES = 1_000_000
+_MOST_CHANNEL_EDITS = 1000
+_TOO_MANY_EDITS = "The .mtn file's log of edits is too long to read. Export it as CSV."
 _SLEEP_FIELD = "SleepRep:{}:SpreadSheetFriendlyValue"
+_SLEEP_TIMES = ("LightsOut", "Asleep", "Woke", "GotUp")
 
 
 def is_awd(head: list[str]) -> bool:
@@ -73,24 +78,35 @@ def read_awd(stream: TextIO, head: list[str]) -> Recording:
     )
 
 
-def _time(text: str, order: DateOrder = "dmy") -> datetime | None:
-    parsed = parse_times(pa.array([text]), order).clock[0].item()
-    return parsed if isinstance(parsed, datetime) else None
+def _time(text: str) -> datetime | None:
+    parsed = parse_times(pa.array([text]), "dmy").clock[0].item()
+    return parsed if isinstance(parsed, datetime) and 1900 <= parsed.year <= 2200 else None
 
 
-def read_mtn(path: Path) -> Recording:
+def _parsed_log(path: Path) -> Element:
     if path.stat().st_size > _LARGEST_MTN_BYTES:
         raise InputError(f"The .mtn file is above {_LARGEST_MTN_BYTES >> 20} MB. Export it as CSV.")
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(2**20), b"")
+        markup = sum(block.count(b"<") + block.count(b"=") for block in blocks)
+    if markup > _MOST_TAGS_AND_ATTRIBUTES:
+        raise InputError(_TOO_MANY_EDITS)
     try:
         root = ElementTree.parse(path, forbid_dtd=True).getroot()
     except (ParseError, DefusedXmlException, LookupError, ValueError):
         raise InputError("The .mtn file is truncated or damaged. Save it again from MotionWare.") from None
     if root.tag != "motionfile":
         raise InputError(UNKNOWN_FORMAT)
+    if len(root.findall("log2/change/channel")) > _MOST_CHANNEL_EDITS:
+        raise InputError(_TOO_MANY_EDITS)
+    return root
+
+
+def read_mtn(path: Path) -> Recording:
     properties: dict[str, str] = {}
     sleeps: dict[str, dict[str, str]] = {}
     counts, epoch, has_presses = np.empty(0), 0, False
-    for item in root.iterfind("log2/change/*"):
+    for item in _parsed_log(path).iterfind("log2/change/*"):
         if item.tag == "property":
             _apply_property(properties, item)
         elif item.tag == "channel" and item.findtext("name", "").strip().lower() == "motion":
@@ -114,7 +130,7 @@ def read_mtn(path: Path) -> Recording:
         start=start + timedelta(minutes=float(adjustment)),
         epoch_seconds=epoch,
         counts=counts,
-        vendor_sleeps=[sleep for sleep in map(_scored_sleep, sleeps.values()) if sleep],
+        vendor_sleeps=_scored_sleeps(sleeps.values()),
         warnings=["Button presses in .mtn files are not read."] if has_presses else [],
     )
 
@@ -158,14 +174,16 @@ def _apply_channel(counts: Floats, epoch: int, item: Element) -> tuple[Floats, i
     return counts, epoch
 
 
-def _scored_sleep(fields: dict[str, str]) -> ScoredSleep | None:
-    """The report gives times of day, so each is dated by counting back from getting up."""
-    day = fields.get(_SLEEP_FIELD.format("EndDay"), "").split(" ")[0]
-    times: list[datetime] = []
-    for name in ("GotUp", "Woke", "Asleep", "LightsOut"):
-        clock = re.search(_AWD_CLOCK, fields.get(_SLEEP_FIELD.format(name), ""))
-        time = _time(f"{day} {clock[0]}") if clock else None
-        if time is None:
-            return None
-        times.append(times[-1] - (times[-1] - time) % timedelta(days=1) if times else time)
-    return ScoredSleep(*reversed(times))
+def _scored_sleeps(reports: Iterable[dict[str, str]]) -> list[ScoredSleep]:
+    """A report gives times of day, so each is dated by counting back from getting up."""
+    stamps = []
+    for fields in reports:
+        day = fields.get(_SLEEP_FIELD.format("EndDay"), "").split(" ")[0]
+        clocks = [_AWD_CLOCK.search(fields.get(_SLEEP_FIELD.format(name), "")) for name in _SLEEP_TIMES]
+        stamps += [f"{day} {clock[0]}" if clock else None for clock in clocks]
+    times = parse_times(pa.array(stamps, pa.string()), "dmy").clock.reshape(-1, len(_SLEEP_TIMES))
+    times = times[(times > np.datetime64("1900")).all(axis=1) & (times < np.datetime64("2200")).all(axis=1)]
+    for place in (2, 1, 0):
+        later = times[:, place + 1]
+        times[:, place] = later - (later - times[:, place]) % np.timedelta64(1, "D")
+    return [ScoredSleep(*row) for row in times.tolist()]

@@ -7,6 +7,7 @@ megabytes of blocks at a time.
 import re
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,10 +23,15 @@ EPOCH_SECONDS = 5
 PIECE_BYTES = 2**22
 _CWA_BLOCK = 512
 _LONGEST_HEADER = 2**14
+_HEADER_LINES = 59
 _PAGE = b"Recorded Data"
 _PAGE_COUNT = re.compile(rb"Number of Pages:(\d{1,9})")
+_CALIBRATION = re.compile(rb"^([xyz] (?:gain|offset)): *(-?\d{1,9})\s*$", re.MULTILINE)
+_RATE = re.compile(rb"\nMeasurement Frequency: *[1-9]\d{0,3}(?:\.\d+)? *\r?\n")
+_ZONE = re.compile(rb"Time Zone:GMT ?([-+])([01]\d):([0-5]\d)")
 _SKIPPED = "Some blocks of samples are damaged. Their epochs count as missing."
-_DAMAGED = "The raw file is damaged. Download it from the device again."
+_DOWNLOAD = "Download it from the device again."
+_DAMAGED = f"The raw file is damaged. {_DOWNLOAD}"
 
 
 def read_cwa(path: Path) -> Recording:
@@ -39,22 +45,41 @@ def read_cwa(path: Path) -> Recording:
 def read_geneactiv(path: Path) -> Recording:
     warnings: list[str] = []
     with path.open("rb") as file:
-        return _reduce("geneactiv_bin", _geneactiv_pieces(file, warnings), warnings)
+        header = file.read(_LONGEST_HEADER).partition(_PAGE)[0]
+        file.seek(len(header))
+        recording = _reduce("geneactiv_bin", _geneactiv_pieces(file, header, warnings), warnings)
+    zone = _ZONE.search(header)
+    offset = int(zone[1] + zone[2]) * 60 + int(zone[1] + zone[3]) if zone else None
+    return replace(recording, header_offset=offset)
 
 
-def _geneactiv_pieces(file: BinaryIO, warnings: list[str]) -> Iterator[bytes]:
-    header, mark, rest = file.read(_LONGEST_HEADER).partition(_PAGE)
-    rest, pages = mark + rest, 0
-    while rest:
-        more = file.read(PIECE_BYTES)
-        piece = rest + more
+def _calibration(header: bytes) -> bytes:
+    """A header with nothing else in it, for actfast.
+
+    It needs exactly 59 lines of UTF-8, which a typed note can break, takes a gain that it cannot read as 1,
+    and reserves memory for as many pages as are announced.
+    """
+    terms = dict(_CALIBRATION.findall(header))
+    if len(terms) < 6 or not all(int(value) > 0 for name, value in terms.items() if name.endswith(b"gain")):
+        raise InputError(f"The GENEActiv header is truncated or has no calibration. {_DOWNLOAD}")
+    lines = [b"Device Identity", b"Calibration Data", *map(b":".join, terms.items())]
+    return b"\r\n".join(lines) + b"\r\n" * (_HEADER_LINES + 1 - len(lines))
+
+
+def _geneactiv_pieces(file: BinaryIO, header: bytes, warnings: list[str]) -> Iterator[bytes]:
+    calibration, rest, pages = _calibration(header), b"", 0
+    while piece := rest + (more := file.read(PIECE_BYTES)):
         cut = piece.rfind(_PAGE) if len(more) == PIECE_BYTES else len(piece)
         if cut <= 0:
             raise InputError(_DAMAGED)
         piece, rest = piece[:cut], piece[cut:]
         count = piece.count(_PAGE)
         pages += count
-        yield _PAGE_COUNT.sub(b"Number of Pages:%d" % count, header) + piece
+        # Some computers write the rate with a decimal comma. actfast takes one that it cannot read as 1 Hz.
+        piece = piece.replace(b",", b".").rstrip()
+        if len(_RATE.findall(piece)) < count - (not rest):  # The last page may be cut short.
+            raise InputError(_DAMAGED)
+        yield calibration + piece
     announced = _PAGE_COUNT.search(header)
     if announced and int(announced[1]) > pages:
         warnings.append(
@@ -77,6 +102,7 @@ def _reduce(name: str, pieces: Iterator[bytes], warnings: list[str]) -> Recordin
             if first_ns is None:
                 first_ns, rate = int(times[0]), 1e9 / max(float(np.median(np.diff(times[:1000]))), 1)
             sums.append(_epoch_sums((times - first_ns) // (EPOCH_SECONDS * 10**9), samples))
+            check_size(sum(len(slots) for slots, _ in sums))
     if first_ns is None:
         raise cut_short("before its first block of samples")
     slots, parts = (np.concatenate(each) for each in zip(*sums, strict=True))

@@ -35,6 +35,7 @@ _COLUMNS = {
 _CODES = {"letter": {"s": 0, "w": 1}, "status": actiware.STATUS_CODES}
 _BANNERS = {"actiware": "Actiware", "condor": "Condor", "userid": "MotionWare"}
 _LONGEST_PREAMBLE = 20_000
+_MOST_PREAMBLE_CHARACTERS = 2**22
 _DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{2,4}")
 
 
@@ -67,11 +68,13 @@ def find_columns(header: str) -> dict[str, int]:
 def read_named_table(stream: TextIO, head: list[str], options: Options) -> Recording:
     """`head` holds the lines already taken from the stream."""
     preamble: list[str] = []
-    unread = iter(head)
+    unread, characters = iter(head), 0
     for header in islice(chain(unread, lines(stream)), _LONGEST_PREAMBLE):
         if {"time", "counts"} <= (places := find_columns(header)).keys():
             break
         preamble.append(header)
+        if (characters := characters + len(header)) > _MOST_PREAMBLE_CHARACTERS:
+            raise InputError(UNKNOWN_FORMAT)
     else:
         vendor = next((name for mark, name in _BANNERS.items() if mark in label("".join(head[:2]))), None)
         if vendor:

@@ -28,6 +28,8 @@ LONGEST_LINE = 2**16
 _HEAD_BYTES = 2**14
 PIECE_CHARACTERS = 2**21
 _LARGEST_WORKBOOK_BYTES = 2**26
+# Left to choose freely, the library can take an accent and the quotation mark after it for one character.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _NOT_PLAIN = re.compile(r"[^a-z0-9]")
 
 
@@ -59,7 +61,7 @@ def open_text(path: Path) -> TextIO:
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
         return io.StringIO(text.getvalue().replace("\r", " "))
-    detected = charset_normalizer.from_bytes(head).best()
+    detected = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=10).best()
     if detected is None:
         raise InputError(UNKNOWN_FORMAT)
     return path.open(encoding=detected.encoding, errors="replace")

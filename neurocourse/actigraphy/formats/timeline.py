@@ -48,14 +48,17 @@ def timeline(seconds: Floats, counts: Floats, rows: Integers) -> Timeline:
         at = repeats[differs.argmax()]
         raise InputError(
             f"Rows {rows[at]:,} and {rows[at + 1]:,} have the same time and different counts. "
-            "A spreadsheet may have dropped the seconds: send the file as it was exported."
+            "If a spreadsheet dropped the seconds, send the file as it was exported. "
+            "If the clocks went back, set the option `timezone`."
         )
     epoch = round(float(np.quantile(steps[steps > 0], 0.5, method="lower")))
     check_size((seconds[-1] - seconds[0]) / max(epoch, 1), epoch)
     astray = np.flatnonzero((steps[:-1] + steps[1:] == 2 * epoch) & (steps[:-1] > 0) & (steps[1:] > 0))
     steps[astray] = steps[astray + 1] = epoch  # a single timestamp that is early or late
-    # Rounding each step forgives a restart that shifts the epochs' phase.
-    slots = np.concatenate([[0], np.cumsum(np.maximum(np.rint(steps / epoch), steps > 0))]).astype(np.int64)
+    # Each row takes the nearest epoch that is still free, which forgives restarts that shift the phase.
+    ranks = np.concatenate([[0], np.cumsum(steps > 0)])
+    nearest = np.rint(np.concatenate([[0], np.cumsum(steps)]) / epoch).astype(np.int64)
+    slots = np.maximum.accumulate(nearest - ranks) + ranks
     adrift = np.abs(slots * epoch - (seconds - seconds[0])) > max(2 * epoch, 60)
     if adrift.any():
         raise InputError(

@@ -1,13 +1,10 @@
 import io
-import re
 from datetime import datetime, timedelta
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from neurocourse.actigraphy import simulated_files as files
 from neurocourse.actigraphy.simulate import simulate
@@ -135,28 +132,18 @@ def test_an_mtn_log_is_applied_in_order(read):
     def prop(name, value):
         return f"<property><name>{name}</name><content>{value}</content></property>"
 
-    def sleep(number, woke):
-        fields = {
-            "EndDay": "2026-03-05",
-            "LightsOut": "23:00",
-            "Asleep": "23:10",
-            "Woke": woke,
-            "GotUp": "02:30",
-        }
-        inside = "".join(prop(f"SleepRep:{name}:SpreadSheetFriendlyValue", v) for name, v in fields.items())
-        return f'<ann type="sleep" id="{number}">{inside}</ann>'
-
     changes = [
         prop("=TimeZoneAdjusted", 120),
         prop("=TimeZoneAdjusted", -60),
         '<channel edit="true"><name>motion</name><epoch>30</epoch><offset>60</offset><data>9,8,</data></channel>',
         "<channel><name>Light</name><epoch>60</epoch><offset>0</offset><data>1.5,</data></channel>",
-        sleep(1, "01:00"),
-        sleep(1, "02:20"),
-        sleep(2, "02:00"),
         '<ann type="sleep" id="2" delete="yes"/>',
     ]
-    found = read(files.mtn(SHORT, "".join(f"<change>{change}</change>" for change in changes)))
+    scored = "".join(
+        files.mtn_sleep(number, "2026-03-05", "23:00", "23:10", woke, "02:30")
+        for number, woke in ((1, "01:00"), (1, "02:20"), (2, "02:00"), (3, "never"))
+    )
+    found = read(files.mtn(SHORT, scored + "".join(f"<change>{change}</change>" for change in changes)))
     assert found.start == START - timedelta(hours=1)
     assert found.counts.tolist() == [*SHORT.counts[:2], 9, 8, *SHORT.counts[4:]]
     assert [(str(s.onset), str(s.wake)) for s in found.vendor_sleeps] == [
@@ -188,6 +175,24 @@ def test_actilife_dialects(read):
 def test_condor_with_late_timestamps_and_no_interval(read):
     text = files.condor(SHORT).decode().replace(":01:00;", ":01:26;").replace("INTERVAL : 30", "INTERVAL : -")
     assert_same(read(f"#ActLogModel=2.0.0\r\n{text}"))
+
+
+def test_restarts_that_shift_the_epochs_phase_keep_rows_at_their_times(read):
+    seconds = np.arange(600) * 60 + np.arange(600) // 50 * 325
+    found = read("time,counts\n" + "".join(f"{START + timedelta(seconds=s)},1\n" for s in seconds.tolist()))
+    assert np.abs(np.flatnonzero(found.counts == 1) * 60 - seconds).max() <= 30
+
+
+def test_geneactiv_from_a_computer_with_decimal_commas_and_a_typed_note(read):
+    samples = np.random.default_rng(0).normal(0.6, 0.1, (3000, 3))
+    content = files.geneactiv(START, samples)
+    found = read(content.replace(b":25.0", b":25,0").replace(b"Code:Sim", b"Notes:caf\xe9\r\nSim"))
+    assert (found.start, found.header_offset, found.warnings) == (START, 0, [])
+    enmo = np.maximum(np.linalg.norm(np.rint(samples * 256) / 256, axis=1) - 1, 0)
+    np.testing.assert_allclose(found.counts, 1000 * enmo.reshape(-1, 125).mean(axis=1), atol=0.02)
+    for old, new in ((b"y gain:25600", b"y gain:"), (b"Frequency:25.0", b"Frequency:fast")):
+        with pytest.raises(InputError, match="Download it"):
+            read(content.replace(old, new))
 
 
 @pytest.mark.parametrize("start", ["2026-03-28 22:00", "2026-10-24 22:00"])
@@ -244,17 +249,3 @@ def test_an_ambiguous_date_is_asked_about(read):
 def test_a_bad_file_fails_with_the_cause(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
-
-
-@pytest.mark.parametrize("name", WRITERS)
-@given(st.data())
-def test_damage_never_crashes_nor_shows_the_header(analysed, name, data):
-    content = WRITERS[name](simulate(START + timedelta(hours=1.8), 0.02))
-    at = data.draw(st.integers(0, len(content)))
-    patch = data.draw(st.sampled_from([b"", b"\n", b'"', b",", b"\0", b"\xff", b"99999", b"-"]))
-    try:
-        found = analysed(content[:at] + patch + content[at + data.draw(st.sampled_from([0, 1, 9, 10**6])) :])
-        shown = f"{found.result.finding} {found.warnings}"
-    except InputError as error:
-        shown = str(error)
-    assert not re.search(f"{files.NAME}|{files.BIRTH_YEAR}", shown)

@@ -71,6 +71,12 @@ def test_the_default_day_keeps_its_clock_times_across_daylight_saving():
     ]
 
 
+def test_a_withdrawal_closes_the_prompt_that_is_open():
+    rules, now = PromptRules(), "03-25 11:30"
+    people = person(now, rules, withdrawn_at="03-25 11:20")[0]
+    assert upcoming(people, wakes(), rules, local(now).timestamp() / 3600, 1).empty
+
+
 def test_today_follows_the_diary_and_later_days_the_usual_waking():
     known = [(f"03-{day} 06:30", None, "actigraphy") for day in (21, 22, 23, 24)]
     known.append(("03-24 10:00", None, "diary"))
