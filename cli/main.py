@@ -6,6 +6,7 @@ import typer
 
 from cli import backup, keys, service
 from cli.demo.command import demo
+from cli.research.commands import add_research_commands
 
 app = typer.Typer(
     help="A REST service for neurology studies.",
@@ -23,6 +24,7 @@ for command in (
     backup.restore,
 ):
     app.command()(command)
+add_research_commands(app)
 app.add_typer(keys.app, name="keys")
 
 

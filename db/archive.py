@@ -11,7 +11,7 @@ from db import emg
 from db.bulk import among, load_rows, read_rows
 from db.columns import Values
 from db.engine import Connection
-from db.files import chunks, files
+from db.files import IDENTIFIED, chunks, files
 from db.history import history
 from db.imports import imports, published
 from db.jobs import jobs, unfinished
@@ -33,6 +33,7 @@ LEFT_BEHIND = (
     "enrolment_codes",
     "keys",
     "latest_results",
+    "mri_keys",
     "webhook_deliveries",
     "webhooks",
 )
@@ -74,7 +75,7 @@ def rows_of(table: sa.Table, study_id: int) -> Query:
         )
         query = query.where(published(table.c.import_id))
     if table is files:
-        query = query.where(files.c.sha256.is_not(None))
+        query = query.where(files.c.sha256.is_not(None), files.c.kind != IDENTIFIED)
     if "study_id" in table.c:
         query = query.where(table.c.study_id == study_id)
     elif "participant_id" in table.c:

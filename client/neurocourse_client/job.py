@@ -29,6 +29,7 @@ class JobState(TypedDict):
     result: dict[str, Any] | None
     tables: list[str]
     figures: list[str]
+    files: list[str]
     warnings: list[str]
     error: str | None
     provenance: dict[str, Any] | None
@@ -106,17 +107,22 @@ class Job:
         self.state = self._transport.json("PUT" if pinned else "DELETE", f"{self._path}/pin")
         return self
 
-    def rerun(self) -> Job:
+    def rerun(self, *, wait: bool = True) -> Job:
         """The same analysis on the data as it then stood."""
         path = f"/v1/studies/{segment(self.state['study'])}/analyses/{segment(self.state['kind'])}"
         params = results.repeat_params(self.wait().state)
-        return Job(self._transport, self._transport.json("POST", path, params)).wait()
+        again = Job(self._transport, self._transport.json("POST", path, params))
+        return again.wait() if wait else again
 
     def _ended(self, *steps: str) -> str:
         return "/".join([self.wait(check=False)._path, *map(segment, steps)])
 
     def table(self, name: str = "participants", *, participant: str | None = None) -> pd.DataFrame:
         return self._transport.frame(self._ended("tables", name), participant=participant)
+
+    def rows(self, name: str, limit: int = 1000) -> list[dict[str, Any]]:
+        """A table's first rows, without pandas."""
+        return list(self._transport.json("GET", self._ended("tables", name), limit=limit)["items"])
 
     def figure(self, name: str | None = None, *, participant: str | None = None, **choices: Any) -> go.Figure:
         """By default, the first. `choices` are those that its `layout.meta` offers."""
@@ -130,11 +136,16 @@ class Job:
     def save_report(self, file: str | Path) -> Path:
         return self._transport.download(self._ended("report"), file, {}, quiet=True)
 
+    def save_file(self, name: str, file: str | Path) -> Path:
+        """One of its `files`, such as an image."""
+        return self._transport.download(self._ended("files", name), file, {}, quiet=True)
+
     def save(self, folder: str | Path) -> Path:
-        """job.json, report.html and a CSV file for each table."""
+        """job.json, report.html, a CSV file for each table, and its files."""
 
         def write_table(name: str, file: Path) -> None:
             self._transport.download(self._ended("tables", name), file, {"format": "csv"}, quiet=True)
 
-        results.write_folder(Path(folder), self.wait(check=False).state, write_table, self.save_report)
+        state = self.wait(check=False).state
+        results.write_folder(Path(folder), state, write_table, self.save_file, self.save_report)
         return Path(folder)

@@ -1,8 +1,8 @@
-"""A job's results as a folder: job.json, report.html and a CSV file for each table."""
+"""A job's results as a folder: job.json, report.html, a CSV file for each table, and its files."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +21,19 @@ def read_job(source: str | Path) -> dict[str, Any]:
     return state
 
 
-def _table_files(tables: Iterable[str]) -> list[str]:
-    if not all(re.fullmatch(r"[\w-]+", name) for name in tables):
-        raise ValueError("A table's name is not fit for a file.")
-    return [f"{name}.csv" for name in tables]
+def _file_names(state: Mapping[str, Any]) -> list[str]:
+    names = [*(f"{table}.csv" for table in state["tables"]), *state.get("files", ()), REPORT, MODEL]
+    if not all(re.fullmatch(r"\w[\w.-]*", name) for name in names):
+        raise ValueError("The job has a table or a file whose name is not fit for a folder.")
+    return names
 
 
-def require_free(folder: Path, tables: Iterable[str]) -> list[str]:
+def require_free(folder: Path, state: Mapping[str, Any] | None = None) -> list[str]:
     """Earlier results may be replaced, but never a file of the user's own. Gives the earlier ones' files."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is not a folder.")
-    earlier = [*_table_files(read_job(folder)["tables"]), REPORT, MODEL] if (folder / JOB).exists() else []
-    for name in (*_table_files(tables), REPORT, MODEL):
+    earlier = _file_names(read_job(folder)) if (folder / JOB).exists() else []
+    for name in _file_names(state or {"tables": ["participants", "excluded"]}):
         if name not in earlier and (folder / name).exists():
             raise FileExistsError(f"The results would overwrite {folder / name}. Choose another folder.")
     return earlier
@@ -42,18 +43,27 @@ def write_folder(
     folder: Path,
     state: Mapping[str, Any],
     write_table: Callable[[str, Path], object],
+    write_file: Callable[[str, Path], object],
     write_report: Callable[[Path], object],
 ) -> None:
-    earlier = require_free(folder, state["tables"])
+    earlier = require_free(folder, state)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name in earlier:
         (folder / name).unlink(missing_ok=True)
     # First, so that the files of a run that stops halfway can be replaced too.
-    (folder / JOB).write_text(json.dumps(state, indent=1), encoding="utf-8")
-    for name, file in zip(state["tables"], _table_files(state["tables"]), strict=True):
-        write_table(name, folder / file)
+    private(folder / JOB).write_text(json.dumps(state, indent=1), encoding="utf-8")
+    for name in state["tables"]:
+        write_table(name, folder / f"{name}.csv")
+    for name in state["files"]:
+        write_file(name, folder / name)
     if state["result"] is not None:
         write_report(folder / REPORT)
+
+
+def private(file: Path) -> Path:
+    """Made so that only its owner can read it."""
+    file.touch(mode=0o600)
+    return file
 
 
 def repeat_params(state: Mapping[str, Any]) -> dict[str, Any]:

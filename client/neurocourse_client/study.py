@@ -146,10 +146,10 @@ class Study:
     def analyze(self, analysis: str, *, wait: bool = True, **params: Any) -> Job:
         return self._job(self.call("POST", f"analyses/{segment(analysis)}", params), wait)
 
-    def rerun(self, saved: str | Path) -> Job:
+    def rerun(self, saved: str | Path, *, wait: bool = True) -> Job:
         """Repeat the analysis whose folder of results, or job.json, this is, on the data as it then stood."""
         state = results.read_job(saved)
-        return self.analyze(state["kind"], **results.repeat_params(state))
+        return self.analyze(state["kind"], wait=wait, **results.repeat_params(state))
 
     def activate(self, analysis: str, model: Job | str) -> None:
         self.call("PUT", f"active-models/{segment(analysis)}", {"model": model})

@@ -14,6 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
 from neurocourse_client.bars import bar, is_watched
+from neurocourse_client.results import private
 
 if TYPE_CHECKING:
     import httpx
@@ -111,8 +112,7 @@ class Transport:
         if not file.parent.is_dir():
             raise FileNotFoundError(f"There is no folder {file.parent}.")
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=".download-") as folder:
-            draft = Path(folder, "draft")
-            draft.touch(mode=0o600)
+            draft = private(Path(folder, "draft"))
             with draft.open("wb") as output:
                 self._receive(path, query, output, shown=self.progress and not quiet)
             draft.replace(file)

@@ -16,7 +16,7 @@ dictionary.csv   what each column means
 voided/          records that were taken back
 history/         versions that were replaced, with when, why and by whom
 other/           settings, time zones, jobs and the list of device files
-results/JOB/     each job's tables and model
+results/JOB/     each job's tables, model and files
 originals/       the device files, if they were included. Their headers can hold names
 manifest.json    the study, and a checksum for each file
 

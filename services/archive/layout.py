@@ -1,5 +1,6 @@
 """Which files an archive has, and their columns. Writing and reading both go by this."""
 
+import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Literal
@@ -23,6 +24,11 @@ ABSENT = "absent:"
 CHANGE = tuple(history.c["visible_from", "changed_at", "change", "reason", "actor"])
 RAW_PART = ":"
 """Starts the name of a job's part that is not a table."""
+_FILE_PART = ":file:"
+_RESULT = re.compile(
+    r"results/(?P<job>[0-9a-f-]+)/"
+    r"((?P<table>[\w-]{1,64})\.parquet|(?P<arrays>[\w-]{1,64})\.npz|files/(?P<file>[\w.-]{1,64}))"
+)
 
 
 @dataclass(frozen=True)
@@ -81,4 +87,15 @@ def original_path(file_id: str) -> str:
 
 
 def result_path(job_id: str, part: str) -> str:
+    """A part is a table, `:model` or `:file:NAME`."""
+    if part.startswith(_FILE_PART):
+        return f"results/{job_id}/files/{part.removeprefix(_FILE_PART)}"
     return f"results/{job_id}/" + (f"{part[1:]}.npz" if part.startswith(RAW_PART) else f"{part}.parquet")
+
+
+def result_at(path: str) -> tuple[str, str] | None:
+    """The job and the part that `result_path` was given."""
+    if not (named := _RESULT.fullmatch(path)):
+        return None
+    raw = _FILE_PART + named["file"] if named["file"] else f"{RAW_PART}{named['arrays']}"
+    return named["job"], named["table"] or raw

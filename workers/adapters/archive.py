@@ -1,7 +1,6 @@
 """An archive into an empty study. It is built up in a hidden one, which one last commit hands over."""
 
 import hashlib
-import re
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -38,7 +37,6 @@ from workers.task import Task
 _ROWS_A_TRANSACTION = {"sqlite": 8000, "postgresql": 50_000}
 _VERSIONS_A_TRANSACTION = 2000
 _FOR_PEOPLE_ONLY = ("README.txt", "dictionary.csv")
-_RESULT = re.compile(r"results/(?P<job>[0-9a-f-]+)/(?P<name>[\w-]{1,64})\.(?P<format>parquet|npz)")
 
 
 def restore_study(task: Task) -> Outcome[RestoreResult]:
@@ -162,20 +160,18 @@ class _Loader:
         self.task.progress(self.source.share_read)
 
     def _load_result(self, path: str) -> None:
-        named = _RESULT.fullmatch(path)
-        if not named or named["job"] not in self.listed["jobs"]:
+        job_id, name = layout.result_at(path) or ("", "")
+        if job_id not in self.listed["jobs"]:
             raise InputError(f"The archive's `{path[:100]}` is not known here. {NEWER}")
-        job_id = self.new_ids.get(named["job"], named["job"])
-        for number, piece in enumerate(
-            self.source.chunks(path) if named["format"] == "npz" else self.source.tables(path)
-        ):
+        job_id = self.new_ids.get(job_id, job_id)
+        pieces = self.source.chunks(path) if name.startswith(layout.RAW_PART) else self.source.tables(path)
+        for number, piece in enumerate(pieces):
             if isinstance(piece, bytes):
-                name = layout.RAW_PART + named["name"]
                 part = {"job_id": job_id, "name": name, "number": number, "people": "", "data": piece}
             elif "participant" in piece.column_names and piece["participant"].type != pa.string():
                 raise InputError(f"`{path}`, column `participant`: it must hold text.")
             else:  # Whom the part names is found anew, as erasure rests on it.
-                part = outputs.table_part(job_id, named["name"], number, self._with_new_ids(piece))
+                part = outputs.table_part(job_id, name, number, self._with_new_ids(piece))
             with self.task.writing() as connection:
                 stored_parts.add(connection, [part])
         self.task.progress(self.source.share_read)
