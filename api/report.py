@@ -1,10 +1,12 @@
 """A job's report: one HTML page with its figures and Plotly inside."""
 
+import re
 from functools import cache
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+import pyarrow as pa
+from markupsafe import Markup, escape
 
 from services.frames import for_callers
 from services.results import Report
@@ -16,19 +18,37 @@ REPORT_POLICY = (
 )
 
 
-def cell(value: Any) -> str:
-    """A value as a person would write it in a table."""
+_INSTANT = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):[\d.]+([+-]\d\d:\d\d|Z)")
+
+
+def cell(value: Any, exact: bool = False) -> str:
+    """A value as a person would write it in a table. An estimate is rounded; a stored value is `exact`."""
     if value is None or value != value:
         return "–"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return f"{value:.10g}" if exact else f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
     if isinstance(value, list):
-        return ", ".join(map(cell, value))
+        return ", ".join(cell(item, exact) for item in value)
     if isinstance(value, dict):
-        return "; ".join(f"{name} {cell(item)}" for name, item in value.items())
+        return "; ".join(f"{name} {cell(item, exact)}" for name, item in value.items())
+    if isinstance(value, str) and (instant := _INSTANT.fullmatch(value)):
+        return " ".join(instant.groups())
     return str(value)
+
+
+def prose(text: str) -> Markup:
+    """A message or a docstring, with what it has in backticks set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def number_columns(table: pa.Table) -> set[str]:
+    return {
+        each.name
+        for each in table.schema
+        if pa.types.is_integer(each.type) or pa.types.is_floating(each.type)
+    }
 
 
 templates = jinja2.Environment(
@@ -38,8 +58,7 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters["cell"] = cell
-templates.filters["for_callers"] = for_callers
+templates.filters.update(cell=cell, prose=prose, for_callers=for_callers, number_columns=number_columns)
 
 
 @cache

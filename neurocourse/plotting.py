@@ -25,7 +25,7 @@ _AXIS = {"gridcolor": GRID, "linecolor": MUTED, "zeroline": False, "automargin":
 _TEMPLATE = {
     "layout": {
         "colorway": PALETTE,
-        "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
+        "font": {"family": "-apple-system, Segoe UI, Roboto, Arial, sans-serif", "size": 13, "color": INK},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
         "title": {"x": 0, "xref": "container", "pad": {"l": 12}, "font": {"size": 16}},

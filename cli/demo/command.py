@@ -19,7 +19,9 @@ def demo(
     out: Annotated[Path, typer.Option(file_okay=False, help="Where the HTML reports go.")] = Path(
         "neurocourse-demo"
     ),
-    serve: Annotated[bool, typer.Option("--serve", help="Leave the service up afterwards.")] = False,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Leave the service up, and print a link to its console.")
+    ] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="By default, a free one.")] = 0,
     only: Annotated[list[str] | None, typer.Option(help=f"Run just these of: {', '.join(CHAPTERS)}.")] = None,
 ) -> None:
@@ -43,6 +45,9 @@ def demo(
             chapter.run(shown)
         typer.echo(f"\nThe reports are in {out.resolve()}")
         if serve:
+            import_module("cli.demo.under_way").load(shown.client)
+            # A browser keeps the part after # to itself, so the key reaches no log.
+            typer.echo(f"Console: {service.url}/sign-in#{service.key}")
             typer.echo(f"Address: {service.url}\nKey: {service.key}\nAPI reference: {service.url}/docs")
             typer.echo("Ctrl-C stops the service and deletes its data.")
             with suppress(KeyboardInterrupt):
