@@ -1,6 +1,7 @@
 """What each chapter of the demo is given."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from rich.console import Console
@@ -16,6 +17,12 @@ class Demo:
 
     def say(self, text: str) -> None:
         self.console.print(text, markup=False, highlight=False)
+
+    def lacks(self, extra: str, module: str) -> bool:
+        """Whether a chapter must be skipped for want of an extra. If so, it says so."""
+        if missing := find_spec(module) is None:
+            self.say(f"Skipped, as it needs the `{extra}` extra: pip install '.[{extra}]'")
+        return missing
 
     def show(self, job: Job) -> Job:
         """Print the job's finding and write its report."""

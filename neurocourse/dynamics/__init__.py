@@ -1,0 +1,1 @@
+"""Models written as equations, solved by orthogonal collocation on finite elements."""

@@ -1,0 +1,57 @@
+"""The second independent variable. Collocating in it turns a field into states and algebraic unknowns of time."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from neurocourse.dynamics.polynomials import Floats, Integers, legendre
+from neurocourse.errors import InputError
+
+Symbolic = Any
+
+
+class Line:
+    """Values along x are listed element by element, so an inner edge appears twice, with a slope from each side."""
+
+    def __init__(self, length: float, elements: int, points: int) -> None:
+        self.length, self.elements, self.basis = length, elements, legendre(points)
+        self.width = length / elements
+        self.rows = np.arange(elements * self.basis.size).reshape(elements, -1)
+        self.node_of_row = (self.rows - np.arange(elements)[:, None]).ravel()
+        self.nodes = int(self.node_of_row[-1]) + 1
+        self.x = ((np.arange(elements)[:, None] + self.basis.nodes) * self.width).ravel()
+        self._slopes = ca.kron(ca.DM.eye(elements), ca.DM(self.basis.slopes(self.basis.nodes) / self.width))
+
+    def spread(self, value: Symbolic) -> Symbolic:
+        return value + ca.SX.zeros(self.rows.size)
+
+    def slope(self, values: Symbolic) -> Symbolic:
+        return self._slopes @ values
+
+    def total(self, values: Symbolic) -> Symbolic:
+        weights = np.tile(self.basis.weights[1:-1] * self.width, self.elements)
+        return ca.dot(ca.SX(weights), values[self.rows[:, 1:-1].ravel().tolist()])
+
+    def at(self, values: Symbolic, positions: Floats) -> Symbolic:
+        if not ((positions >= 0) & (positions <= self.length)).all():
+            raise InputError("The position of `at` must lie between 0 and `space.length`.")
+        element = np.minimum(positions // self.width, self.elements - 1).astype(int)
+        weights = np.zeros((len(positions), self.rows.size))
+        np.put_along_axis(weights, self.rows[element], self.basis.values(positions / self.width - element), 1)
+        return ca.sparsify(ca.DM(weights), 1e-10) @ values
+
+    def moving_rows(self, ends: Mapping[str, object]) -> Integers:
+        """Where the field's own equation holds. With one boundary, an edge takes it from the side of the inflow."""
+        if not ends:
+            return np.append(0, self.rows[:, 1:])
+        return self.rows[:, int("left" in ends) : self.basis.size - ("right" in ends)].ravel()
+
+    def conditions(self, values: Symbolic, ends: Mapping[str, Symbolic]) -> list[Symbolic]:
+        """What fixes the other nodes: the boundary equations and, for diffusion, an unbroken slope."""
+        found = [self.spread(value)[0 if end == "left" else -1] for end, value in ends.items()]
+        if len(ends) == 2:
+            slope = self.slope(values) * self.width
+            found += [slope[int(row)] - slope[int(row) + 1] for row in self.rows[:-1, -1]]
+        return found

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from scipy.linalg import expm
+
+from neurocourse.errors import InputError
+from tests.science.dynamics.problems import OPTIMA
+from tests.science.dynamics.test_simulation import curve, run
+
+CART = {"equations": ["s' = v", "v' = u"], "initial": {"s": 0, "v": 0}}
+METHODS = pytest.mark.parametrize("method", ["simultaneous", "sequential"])
+
+
+@pytest.mark.parametrize("name", OPTIMA)
+def test_the_defaults_reach_the_published_optimum(name):
+    published, model = OPTIMA[name]
+    result = run(**model).result
+    assert result.objective == pytest.approx(published, rel=2e-4)
+    assert result.checked_objective == pytest.approx(result.objective, rel=1e-7)
+    assert all(each.violation < 1e-6 for each in result.constraints)
+
+
+def test_the_chosen_control_gives_its_objective_in_an_exact_simulation():
+    outcome, x = run(**OPTIMA["catalyst_mixing"][1], pieces=20, grid=21), np.array([1.0, 0])
+    for u in curve(outcome, "u")[1][:-1]:
+        x = expm(np.array([[-u, 10 * u], [u, -9 * u - 1]]) / 20) @ x
+    assert outcome.result.objective == pytest.approx(x.sum() - 1, rel=1e-5)
+
+
+@METHODS
+def test_a_polynomial_control_is_exact_where_the_optimum_is_one(method):
+    outcome = run(**OPTIMA["bryson_denham"][1], pieces=3, control_degree=1, method=method)
+    times, control = curve(outcome, "u")
+    assert outcome.result.objective == pytest.approx(4, rel=1e-6)
+    assert control == pytest.approx(-6 * np.maximum(np.abs(6 * times - 3) - 1, 0) / 2, abs=2e-3)
+
+
+@METHODS
+def test_a_free_end_time_finds_the_quickest_move(method):
+    result = run(
+        **CART,
+        controls={"u": {"min": -1, "max": 1, "guess": 0.1}},
+        duration={"guess": 5, "min": 0.1},
+        constraints=["final(s) = 4", "final(v) = 0"],
+        minimise="integral(1)",
+        pieces=10,
+        method=method,
+    ).result
+    assert (result.duration, result.objective) == pytest.approx((4, 4), rel=1e-6)
+
+
+@METHODS
+def test_a_delayed_control_and_state(method):
+    """The best u equals its worth: 1 if it reaches y in time, and more if it then feeds back."""
+    outcome = run(
+        equations=["y' = delay(y, 1) + delay(u, 0.5)"],
+        initial={"y": 0},
+        controls={"u": {}},
+        maximise="final(y) - integral(u^2 / 2)",
+        duration=2,
+        pieces=4,
+        control_degree=1,
+        method=method,
+    )
+    times, control = curve(outcome, "u")
+    assert control == pytest.approx((times < 1.5) + np.maximum(0.5 - times, 0), abs=1e-4)
+
+
+def test_an_algebraic_equation_and_an_equality_over_time():
+    result = run(
+        equations=["y' = z", "2 * z = u + w"],
+        unknowns={"z": 0},
+        initial={"y": 1},
+        controls={"u": {}, "w": {}},
+        constraints=["u = w"],
+        minimise="integral(y^2 + z^2)",
+        pieces=10,
+        control_degree=2,
+    ).result
+    assert result.objective == pytest.approx(np.tanh(1), rel=1e-7)
+
+
+@METHODS
+def test_an_integral_constraint_and_a_free_starting_value(method):
+    result = run(
+        equations=["y' = -y"],
+        initial={"y": "dose"},
+        parameters={"dose": {"guess": 1}},
+        constraints=["integral(y) <= 2"],
+        maximise="final(y)",
+        method=method,
+    ).result
+    assert result.parameters["dose"] == pytest.approx(2 / (1 - np.exp(-1)), rel=1e-6)
+
+
+def test_a_field_is_controlled_through_its_boundary():
+    """All that flows in stays, so the cheapest way to a total of 1 is a steady inflow."""
+    outcome = run(
+        equations=["c' = dxx(c)"],
+        initial={"c": 0},
+        space={"fields": {"c": {"left": "-dx(c) = u", "right": "dx(c) = 0"}}, "elements": 2},
+        controls={"u": {}},
+        constraints=["final(total(c)) = 1", "c <= 5"],
+        minimise="integral(u^2)",
+        duration=2,
+        elements=8,
+    )
+    assert curve(outcome, "u")[1] == pytest.approx(0.5, rel=1e-4)
+
+
+def test_the_optimum_does_not_depend_on_the_objectives_units():
+    model = OPTIMA["bryson_denham"][1] | {"minimise": "1e-12 * integral(u^2 / 2)"}
+    assert run(**model, pieces=6, control_degree=1).result.objective * 1e12 == pytest.approx(4, rel=1e-5)
+
+
+@METHODS
+def test_constraints_that_cannot_be_met_fail_and_print_nothing(method, capfd):
+    with pytest.raises(InputError, match="No optimum was found"):
+        run(
+            **CART,
+            controls={"u": {"min": -1, "max": 1}},
+            constraints=["final(s) = 9"],
+            minimise="integral(u^2)",
+            pieces=4,
+            method=method,
+        )
+    assert capfd.readouterr() == ("", "")
