@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from cli import backup, keys, service
+from cli.deidentify import deidentify
 from cli.demo.command import demo
 from cli.research.commands import add_research_commands
 
@@ -22,6 +23,7 @@ for command in (
     service.migrate,
     backup.backup,
     backup.restore,
+    deidentify,
 ):
     app.command()(command)
 add_research_commands(app)

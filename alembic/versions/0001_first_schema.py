@@ -334,6 +334,32 @@ def upgrade() -> None:
     )
 
     op.create_table(
+        "mri_images",
+        sa.Column("participant_id", ID, nullable=False),
+        sa.Column("date", sa.Integer(), nullable=False),
+        sa.Column("image", SORTED_TEXT, nullable=False),
+        sa.Column("job", SORTED_TEXT, nullable=False),
+        sa.Column("series", sa.Integer(), nullable=True),
+        sa.Column("scanner", SORTED_TEXT, nullable=True),
+        sa.Column("match", sa.Double(), nullable=True),
+        sa.Column("received_at", sa.BigInteger(), nullable=False),
+        sa.Column("import_id", ID, nullable=True),
+        sa.Column("voided", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("corrected", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.ForeignKeyConstraint(["participant_id"], ["participants.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("participant_id", "date", "image", "job"),
+        sqlite_with_rowid=False,
+    )
+
+    op.create_table(
+        "mri_keys",
+        sa.Column("participant_id", ID, nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["participant_id"], ["participants.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("participant_id"),
+    )
+
+    op.create_table(
         "nights",
         sa.Column("participant_id", ID, nullable=False),
         sa.Column("date", sa.Integer(), nullable=False),

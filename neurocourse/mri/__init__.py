@@ -1,0 +1,1 @@
+"""MRI: de-identification, ratio images in MNI space, and voxelwise group maps."""

@@ -1,0 +1,227 @@
+"""The DICOM basic confidentiality profile (PS3.15 annex E), for MR images.
+
+The standard lists what must go, so whatever it has not foreseen stays. This lists what may stay: numbers,
+coded terms and a few texts, in the groups that describe the acquisition and the pixels.
+"""
+
+import hmac
+import io
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cache
+from typing import IO, Any
+
+import pydicom
+from pydicom import uid
+from pydicom.datadict import dictionary_has_tag, dictionary_VR, keyword_for_tag
+from pydicom.dataelem import DataElement, RawDataElement
+from pydicom.dataset import Dataset, FileMetaDataset
+
+from neurocourse.errors import InputError
+from neurocourse.mri.vendors import safe_private
+
+_MR_IMAGES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
+_GROUPS = (0x0008, 0x0018, 0x0020, 0x0028, 0x5200, 0x7FE0)
+_NUMBERS = ("AT", "DS", "FD", "FL", "IS", "SL", "SS", "SV", "UL", "US", "US or SS", "UV")
+_DAMAGED = "A DICOM file is damaged or cut short. Export it again."
+_STANDARD_SCHEMES = ("DCM", "SCT", "SRT", "UCUM", "LN")
+_MAX_DEPTH = 16
+_MAX_SHIFT_DAYS = 3650
+_TERMS = re.compile(r"[A-Z0-9_ \\]*")
+_DECIMALS = re.compile(rb"[-+0-9.eE \\\0]*")
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_KEPT = _names("""
+    PixelData ExtendedOffsetTable ExtendedOffsetTableLengths Manufacturer ManufacturerModelName
+    SoftwareVersions SequenceName PulseSequenceName ImagedNucleus RescaleType StackID
+""")
+_CODED = _names("CodeValue CodingSchemeDesignator CodeMeaning")
+# Of group 0008's sequences only these stay; the rest are about people, places and orders.
+_SEQUENCES = _names("""
+    ReferencedImageSequence SourceImageSequence DerivationImageSequence DerivationCodeSequence
+    PurposeOfReferenceCodeSequence ReferencedImageEvidenceSequence SourceImageEvidenceSequence
+    ReferencedSeriesSequence ReferencedSOPSequence AnatomicRegionSequence
+""")
+_DEVICE_SEQUENCES = _names("""
+    UDISequence TransducerIdentificationSequence ContributingEquipmentSequence
+""")
+_SCALING = _names("""
+    RealWorldValueMappingSequence RealWorldValueSlope RealWorldValueIntercept MeasurementUnitsCodeSequence
+    RealWorldValueFirstValueMapped RealWorldValueLastValueMapped
+""")
+# An MR image must have these, if only empty.
+_EMPTIED = _names("""
+    PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionNumber ReferringPhysicianName
+    PositionReferenceIndicator ContrastBolusAgent AcquisitionContextSequence
+""")
+# And where these are present they must have a value.
+_DUMMIES = {
+    "ContentDate": "19000101",
+    "ContentTime": "000000",
+    "AcquisitionDateTime": "19000101000000",
+    "FrameAcquisitionDateTime": "19000101000000",
+    "FrameReferenceDateTime": "19000101000000",
+    "DeviceSerialNumber": "0",
+}
+_SHIFTED = _names("StudyDate SeriesDate AcquisitionDate ContentDate")
+_METHODS = {
+    "113100": "Basic Application Confidentiality Profile",
+    "113111": "Retain Safe Private Option",
+    "113107": "Retain Longitudinal Temporal Information Modified Dates Option",
+}
+
+
+@dataclass(frozen=True)
+class Pseudonym:
+    code: str
+    key: bytes
+    """Secret. With the same key, a UID always becomes the same new one."""
+    shift_dates: bool = False
+
+    def _hash(self, text: str) -> int:
+        return int.from_bytes(hmac.digest(self.key, text.encode(), "sha256")[:16])
+
+    def uid(self, old: str) -> str:
+        if not old or uid.UID(old).type:  # The standard's own, such as a class.
+            return old
+        # The root 2.25 takes a UUID; these bits mark it as version 8, whose content is ours to choose.
+        return f"2.25.{self._hash(old) & ~(0xF << 76 | 3 << 62) | 8 << 76 | 2 << 62}"
+
+    def shifted(self, day: str) -> str:
+        back = timedelta(1 + self._hash(f"days {self.code}") % _MAX_SHIFT_DAYS)
+        try:
+            return f"{date.fromisoformat(day) - back:%Y%m%d}"
+        except (ValueError, OverflowError):
+            return ""
+
+
+def is_dicom(head: bytes) -> bool:
+    return head[128:132] == b"DICM"
+
+
+def read_image(file: IO[bytes]) -> Dataset | None:
+    """None for any other DICOM object. Reports and screenshots can show names, and are never passed on."""
+    if uid.DeflatedExplicitVRLittleEndian.encode() in file.read(
+        2048
+    ):  # pydicom would unpack it with no limit.
+        raise InputError("An image has the deflated transfer syntax. Export it uncompressed.")
+    file.seek(0)
+    image = pydicom.dcmread(file)
+    if image.get("SOPClassUID", image.file_meta.get("MediaStorageSOPClassUID")) not in _MR_IMAGES:
+        if image.file_meta.get("MediaStorageSOPClassUID") is None:
+            raise InputError(_DAMAGED)
+        return None
+    pixels: Any = image.get_item("PixelData")
+    if pixels is None or not pixels.value or len(pixels.value) < pixels.length < 0xFFFFFFFF:
+        raise InputError(_DAMAGED)
+    if str(image.get("BurnedInAnnotation")).upper() == "YES":
+        raise InputError("An image has text burned into its pixels, which cannot be removed. Leave it out.")
+    return image
+
+
+@contextmanager
+def parsing() -> Iterator[None]:
+    """pydicom parses lazily, and its errors and warnings quote the values that they are about."""
+    logging.getLogger("pydicom").disabled = True
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception:
+        raise InputError(_DAMAGED) from None
+
+
+@cache
+def _rule(tag: int) -> tuple[str, str, str]:
+    """What to do with a public attribute, its keyword, and the VR that the standard gives it."""
+    keyword, vr = keyword_for_tag(tag), dictionary_VR(tag)
+    action = "remove"
+    if keyword in _EMPTIED or keyword in _DUMMIES:
+        action = "replace"
+    elif keyword in _KEPT:
+        action = "keep"
+    elif tag >> 16 not in _GROUPS and keyword not in _SCALING:
+        pass
+    elif vr == "SQ":
+        is_allowed = keyword in _SEQUENCES if tag >> 16 == 0x0008 else keyword not in _DEVICE_SEQUENCES
+        action = "descend" if is_allowed else "remove"
+    elif keyword in _CODED:
+        action = "code"
+    elif vr in (*_NUMBERS, "CS", "UI"):
+        action = {"CS": "term", "UI": "uid"}.get(vr, "number")
+    return action, keyword, vr
+
+
+def _is_well_formed(element: Any, action: str, vr: str) -> bool:
+    """Text can hide under a tag that should hold a number or a term."""
+    if element.VR not in (None, "UN") and element.VR not in vr:
+        return False
+    if not isinstance(element.value, bytes):
+        return action != "term" or all(_TERMS.fullmatch(each) for each in _as_list(element))
+    if action == "term":
+        return bool(_TERMS.fullmatch(element.value.rstrip(b"\0").decode("latin-1")))
+    return vr not in ("DS", "IS") or bool(_DECIMALS.fullmatch(element.value))
+
+
+def _as_list(element: DataElement) -> list[str]:
+    return [str(each) for each in (element.value if element.VM > 1 else [element.value or ""])]
+
+
+def _cleaned(source: Dataset, person: Pseudonym, depth: int = 0) -> Dataset:
+    """Elements that stay are passed on as the bytes that they were, which is what makes this quick."""
+    if depth > _MAX_DEPTH:
+        raise InputError(f"An image nests sequences more than {_MAX_DEPTH} deep.")
+    kept: dict[Any, DataElement | RawDataElement] = {each.tag: each for each in safe_private(source)}
+    for tag, element in list(source.items()):
+        if not dictionary_has_tag(tag):
+            continue
+        action, keyword, vr = _rule(int(tag))
+        if person.shift_dates and keyword in _SHIFTED:
+            kept[tag] = DataElement(tag, vr, person.shifted(str(source[tag].value)))
+        elif action == "replace":
+            kept[tag] = DataElement(tag, vr, _DUMMIES.get(keyword))
+        elif action == "remove" or not _is_well_formed(element, action, vr):
+            continue
+        elif action == "descend":
+            kept[tag] = DataElement(
+                tag, vr, [_cleaned(item, person, depth + 1) for item in source[tag].value]
+            )
+        elif action == "uid":
+            kept[tag] = DataElement(tag, vr, [person.uid(old) for old in _as_list(source[tag])])
+        elif action != "code" or source.get("CodingSchemeDesignator") in _STANDARD_SCHEMES:
+            kept[tag] = element
+    clean = Dataset(kept)
+    is_implicit, is_little = source.original_encoding
+    clean.set_original_encoding(is_implicit, is_little, clean._character_set)
+    return clean
+
+
+@cache
+def _methods(count: int) -> list[Dataset]:
+    items = [Dataset() for _ in range(count)]
+    for item, (code, meaning) in zip(items, _METHODS.items(), strict=False):
+        item.CodeValue, item.CodingSchemeDesignator, item.CodeMeaning = code, "DCM", meaning
+    return items
+
+
+def deidentified(image: Dataset, person: Pseudonym) -> tuple[str, bytes]:
+    """A file name made of the new UIDs, and the new file."""
+    clean = _cleaned(image, person)
+    clean.PatientName = clean.PatientID = person.code
+    clean.PatientIdentityRemoved = "YES"
+    clean.DeidentificationMethodCodeSequence = _methods(2 + person.shift_dates)
+    clean.LongitudinalTemporalInformationModified = "MODIFIED" if person.shift_dates else "REMOVED"
+    clean.file_meta = FileMetaDataset()
+    clean.file_meta.TransferSyntaxUID = image.file_meta.TransferSyntaxUID
+    pydicom.dcmwrite(file := io.BytesIO(), clean, enforce_file_format=True)
+    return f"{clean.SeriesInstanceUID}/{clean.SOPInstanceUID}.dcm", file.getvalue()
