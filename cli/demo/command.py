@@ -12,7 +12,7 @@ import typer
 from cli.failures import stop
 
 # Each is a module here with a TITLE and a function `run(demo)`.
-CHAPTERS = ("fatigue", "actigraphy", "als", "mogp", "blink", "parkinson", "tracking", "dynamics")
+CHAPTERS = ("fatigue", "actigraphy", "als", "mogp", "blink", "parkinson", "tracking", "maps", "dynamics")
 
 
 def demo(

@@ -136,7 +136,7 @@ def _source(
 
 def _labels_in(table: pd.DataFrame) -> pd.DataFrame:
     if "participant" not in table or table["participant"].duplicated().any():
-        raise InputError("colour_from: that job's table `participants` does not have one row a person.")
+        raise InputError("colour_job: that job's table `participants` does not have one row a person.")
     return from_table(table).frame
 
 
@@ -157,14 +157,14 @@ def _usable_rows(source: Source, columns: Sequence[Column]) -> tuple[pd.DataFram
     if not len(frame):
         raise InputError(
             f"Nobody has half of the model's columns, in its units: {', '.join(names[:20])}. "
-            "If the model maps a job's table, give a `source`."
+            "If the model maps a job's table, give a `source_job`."
         )
     return frame, warnings
 
 
 def _grid(params: MapParams, people: int) -> Grid:
     fine = params.depth == 1 and not params.children and people >= _ENOUGH_FOR_A_FINE_MAP
-    side = params.grid or (20 if fine else 15)
+    side = params.grid or 20
     bases = params.bases or min(8 if fine else 4, max(2, isqrt(people // 4)), side)
     return Grid(side, bases, params.width or 1)
 

@@ -60,7 +60,7 @@ def choose_columns(source: Source, params: MapParams) -> tuple[list[Column], dic
         why = "; ".join(f"{name}: {reason}" for name, reason in sorted(unused.items())[:8])
         raise InputError(
             f"A map needs two columns that vary, and there {'is one' if columns else 'are none'}. "
-            f"Import more measurements, or give `columns` or `source`.{f' Not used were {why}.' if why else ''}"
+            f"Import more measurements, or give `columns` or `source_job`.{f' Not used were {why}.' if why else ''}"
         )
     if (outputs := sum(len(column.levels) or 1 for column in columns)) > MOST_OUTPUTS:
         raise InputError(
@@ -73,7 +73,7 @@ def choose_columns(source: Source, params: MapParams) -> tuple[list[Column], dic
 def too_few_people(count: int) -> InputError:
     return InputError(
         f"Too little data: {count} people have at least half the columns, and a map needs {FEWEST_PEOPLE}. "
-        "Import `measurements`, or give a job as `source`."
+        "Import `measurements`, or give a job as `source_job`."
     )
 
 

@@ -91,7 +91,7 @@ def one_map(stored: Stored, background: str | None = None) -> go.Figure:
     view = View(stored, background or ("people" if stored.result["projected"] else "none"))
     *ancestors, name = lineage(view.options["map"])
     canvas, size = _Canvas(view), 10 if len(view.positions[name]) < 100 else 6
-    traces = [*backdrop(view, name), *panel(view, name, _MOST_POINTS, size), *child_labels(view, name)]
+    traces = [*backdrop(view, name), *panel(view, name, _MOST_POINTS, size), *child_labels(view, name, 24)]
     canvas.add(name, traces, (0.34 if ancestors else 0, 1), (0, 1), ticks=True)
     slot = 1.06 / max(len(ancestors), 2)
     for at, ancestor in enumerate(ancestors):
@@ -122,10 +122,7 @@ def tree(stored: Stored) -> go.Figure:
         for at, name in enumerate(row):
             left = (at + (_ACROSS - len(row)) / 2) / _ACROSS
             up = (1 - (down + 0.86) / len(rows), 1 - down / len(rows))
-            traces = [
-                *panel(view, name, most, 4),
-                *(child_labels(view, name) if name in lineage(view.options["map"]) else []),
-            ]
+            traces = [*panel(view, name, most, 4), *child_labels(view, name, 16)]
             canvas.add(name, traces, (left + 0.01, left + 1 / _ACROSS - 0.01), up)
     note = "A person is as opaque as they belong to the map."
     if len(view.positions[ROOT]) > most:
@@ -147,6 +144,10 @@ def profiles(stored: Stored) -> go.Figure:
     table = pd.DataFrame(columns)
     by_leaf = table.groupby(values["map"])
     means, errors = by_leaf.mean(), by_leaf.sem()
+    # Agresti and Coull's error, since a share of 0 or 1 is not certain.
+    shares, counts = table.columns.difference(values.columns), by_leaf.count() + 4
+    adjusted = (by_leaf.sum() + 2)[shares] / counts[shares]
+    errors[shares] = np.sqrt(adjusted * (1 - adjusted) / counts[shares])
     scores = (means - table.mean()) / table.std()
     order = scores.abs().max().dropna().sort_values(ascending=False, kind="stable").index[:_MOST_PROFILES]
     heatmap = go.Heatmap(

@@ -142,7 +142,7 @@ def points(view: View, name: str, lit: str, most: int, size: int) -> list[Trace]
     return traces
 
 
-def child_labels(view: View, name: str) -> list[Trace]:
+def child_labels(view: View, name: str, size: int) -> list[Trace]:
     """Each child's name, on the person nearest the middle of its people."""
     traces = []
     for child in children_of(name, view.maps.index):
@@ -150,7 +150,7 @@ def child_labels(view: View, name: str) -> list[Trace]:
         spots = view.positions[name][["x", "y"]].reindex(own.index[own["weight"] >= 0.5]).dropna().to_numpy()
         if len(spots):
             x, y = spots[np.abs(spots - np.median(spots, axis=0)).sum(axis=1).argmin()]
-            marker = {"size": 24, "color": "white", "opacity": 0.9, "line": {"color": INK, "width": 1.5}}
+            marker = {"size": size, "color": "white", "opacity": 0.9, "line": {"color": INK, "width": 1.5}}
             traces.append(
                 {
                     "x": [x],

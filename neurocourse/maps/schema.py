@@ -25,10 +25,10 @@ class MapParams(Params):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"depth": 2}]})
 
-    source: _JobId | None = None
+    source_job: _JobId | None = None
     """Map a table of this job. By default, the study's measurements."""
     table: Label = "participants"
-    """Which table of `source`."""
+    """Which table of `source_job`."""
     where: dict[Label, Label] = Field(default={}, max_length=10)
     """Only that table's rows with these values, if it has several rows a person."""
     summary: Summary | None = None
@@ -39,7 +39,7 @@ class MapParams(Params):
     """Columns to keep off the map. They can still colour it."""
     categorical: list[Label] = Field(default=[], max_length=MOST_OUTPUTS)
     """Columns whose values name categories. One with just two values is binary anyway."""
-    colour_from: _JobId | None = None
+    colour_job: _JobId | None = None
     """A job whose table `participants` has labels, such as phenotypes, to colour people by."""
     depth: int = Field(default=3, ge=1, le=MOST_LEVELS)
     """The most levels that the tree may have. 1 gives one flat map."""
@@ -52,9 +52,9 @@ class MapParams(Params):
     model: _JobId | None = None
     """Place people on this `cohort-map` job's maps, which change only where `children` says."""
     grid: int | None = Field(default=None, ge=4, le=30)
-    """Nodes along a side. By default 15, or 20 for a flat map of 500 people or more."""
+    """Nodes along a side. By default 20."""
     bases: int | None = Field(default=None, ge=2, le=10)
-    """Basis functions along a side. By default 4; 8 for such a flat map; fewer for under 64 people."""
+    """Basis functions along a side. By default 4; 8 for a flat map of 500 people; fewer for under 64 people."""
     width: float | None = Field(default=None, ge=0.25, le=4)
     """The basis functions' SD, in gaps between them. By default 1. Wider is stiffer."""
     penalty: float = Field(default=0.1, ge=1e-3, le=1e4)
@@ -64,10 +64,10 @@ class MapParams(Params):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.source is None and (self.where or self.table != "participants"):
-            raise ValueError("`table` and `where` need `source`")
-        if self.source and self.summary:
-            raise ValueError("`summary` is for measurements, not for a `source`")
+        if self.source_job is None and (self.where or self.table != "participants"):
+            raise ValueError("`table` and `where` need `source_job`")
+        if self.source_job and self.summary:
+            raise ValueError("`summary` is for measurements, not for a `source_job`")
         if self.model and (fixed := [name for name in _FIXED_BY_A_MODEL if getattr(self, name)]):
             raise ValueError(f"`{fixed[0]}` is fixed by `model`; leave one of them out")
         if set(self.ignore) & {*(self.columns or ()), *self.categorical}:

@@ -18,6 +18,8 @@ from neurocourse.outcome import Progress, ignore_progress
 
 SAMPLE = 5000
 """A map with more people is started, and its children chosen, on about this many. Training ends on all."""
+_SEARCH_TOLERANCE = 2e-3
+"""Candidates need only be ranked. The one that is chosen is then trained to the end."""
 
 
 @dataclass
@@ -78,7 +80,7 @@ def grow(
     tree: Tree, data: Data, settings: Settings, params: MapParams, progress: Progress = ignore_progress
 ) -> None:
     """Split each map in turn, for as long as that explains its people better."""
-    waiting = list(tree.members(data).items())
+    waiting, rough = list(tree.members(data).items()), replace(settings, tolerance=_SEARCH_TOLERANCE)
     for at, (name, members) in enumerate(waiting):
         progress(min(0.9, (level_of(name) - 1 + at / len(waiting)) / params.depth))
         if level_of(name) >= params.depth:
@@ -86,9 +88,9 @@ def grow(
         own = members.of(data)
         sample, most = _sample(own, params.seed), params.max_children
         if params.choose_by == "held-out":
-            choice = children.by_held_out(sample, settings, most, params.seed)
+            choice = children.by_held_out(sample, rough, most, params.seed)
         else:
-            choice = children.by_message_length(tree.sheets[name], sample, settings, most, params.seed)
+            choice = children.by_message_length(tree.sheets[name], sample, rough, most, params.seed)
         tree.scores[name], tree.runs[name] = choice.scores, list(choice.runs)
         if choice.children:
             fit = train(choice.children, own, settings)

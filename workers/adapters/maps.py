@@ -12,13 +12,13 @@ from workers.task import EarlierJob, Task
 
 def cohort_map(task: Task) -> Outcome[MapResult]:
     params = task.params(MapParams)
-    cohort = task.load() if params.source else task.load("measurements")
+    cohort = task.load() if params.source_job else task.load("measurements")
     table = colours = None
-    if params.source:
-        source, table = _table_of(task, "source", params.source, params.table)
+    if params.source_job:
+        source, table = _table_of(task, "source_job", params.source_job, params.table)
         _require_same_period(task.params(CohortFilter), source)
-    if params.colour_from:
-        _, colours = _table_of(task, "colour_from", params.colour_from, "participants")
+    if params.colour_job:
+        _, colours = _table_of(task, "colour_job", params.colour_job, "participants")
     return analyse(
         params,
         task.progress,
@@ -45,6 +45,6 @@ def _require_same_period(wanted: CohortFilter, source: EarlierJob) -> None:
     for name, value in wanted.model_dump(mode="json", include={"start", "end", "wave"}).items():
         if value not in (None, ALL_WAVES, source.params.get(name)):
             raise InputError(
-                f"{name}: the `source` job covers another period. Run that job with this {name}, "
+                f"{name}: `source_job` covers another period. Run that job with this {name}, "
                 "or choose its rows with `where`."
             )
