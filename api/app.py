@@ -29,6 +29,7 @@ from api import (
 from api.console import routes as console
 from api.edge import Edge
 from api.fhir import routes as fhir
+from api.posts import RecordPosts
 from api.problems import DOCUMENTED, answer_with_problems
 from api.rate import RateLimit
 from api.waiting import Poller
@@ -38,7 +39,7 @@ from db.migrations import require_current
 from services.logs import configure_logging
 from services.runtime import Runtime
 
-# Routes are tried in order, so the busiest come first.
+# Routes are tried in order.
 _ROUTERS = (
     records,
     participants,
@@ -78,6 +79,8 @@ def create_app(runtime: Runtime) -> FastAPI:
         lifespan=lifespan,
         responses=DOCUMENTED,
         redoc_url=None,
+        # It would hand paths and refused values to any OpenTelemetry exporter on the host.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         strict_content_type=False,
         separate_input_output_schemas=False,
     )
@@ -90,6 +93,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     for module in _ROUTERS:
         app.include_router(module.router)
     answer_with_problems(app)
+    app.add_middleware(RecordPosts)
     app.add_middleware(Edge, body_limit=round(settings.max_json_mb * 2**20))
     if settings.cors_origins:
         app.add_middleware(

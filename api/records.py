@@ -3,67 +3,23 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query, Request, Response
-from fastapi.routing import APIRoute
+from fastapi import APIRouter, Body, Query, Response
 from pydantic import BaseModel, create_model
-from pydantic_core import from_json
 
-from api import writer
-from api.calls import Authenticated, P, PersonCode, S, StudySlug, credential, presented_key
+from api.calls import Authenticated, P, PersonCode, S, StudySlug
 from api.lists import documented, json_response, list_response
 from neurocourse.outcome import Schema
 from neurocourse.records.base import Reason
 from services import records
 from services.catalogue import RECORD_KINDS
-from services.errors import Problem, ProblemDocument
+from services.errors import ProblemDocument
 from services.kinds import RecordKind
 from services.paging import Paging
-from services.posting import Stored
 
 router = APIRouter(tags=["records"])
 
 _POSTING = """One record, or a list. New: 201. The same again: 200. Other values: 409, until sent with a `reason`.
 A list is answered 200, with a status for each record. A 2xx means committed."""
-
-
-class _PostRoute(APIRoute):
-    """Declared like any route, for OpenAPI, but served without FastAPI's per-request machinery.
-
-    The writer authenticates and validates, in the transaction that it shares among many posts.
-    """
-
-    def get_route_handler(self) -> Any:
-        kind = RECORD_KINDS[self.path.rsplit("/", 1)[1]]
-
-        async def post(request: Request) -> Response:
-            caller = await credential(request, presented_key(request))
-            try:
-                sent = from_json(await request.body())
-            except ValueError as error:
-                raise Problem(422, f"body: not valid JSON ({error})") from None
-            is_list, where = isinstance(sent, list), request.path_params
-            posted = writer.Request(
-                caller,
-                request.scope["request_id"],
-                where["study"],
-                where["code"],
-                kind,
-                sent if is_list else [sent],
-            )
-            answers = await request.app.state.writer.post(posted)
-            if is_list:
-                return json_response({"items": [_list_item(answer) for answer in answers]})
-            if isinstance(answers[0], Problem):
-                raise answers[0]
-            return json_response(answers[0].record, answers[0].status)
-
-        return post
-
-
-def _list_item(answer: Stored | Problem) -> dict[str, Any]:
-    if isinstance(answer, Problem):
-        return {"status": answer.status, "record": None, "error": answer.document()}
-    return {"status": answer.status, "record": answer.record, "error": None}
 
 
 def _fields(schema: type[BaseModel], names: Any = None) -> dict[str, Any]:
@@ -96,7 +52,7 @@ def _add_kind(kind: RecordKind) -> None:
         code: PersonCode,
         sent: Annotated[posted | list[posted], Body()],
     ) -> None:
-        """Only this signature is used: see `_PostRoute`."""
+        """Only this signature is used: api/posts.py serves the route."""
 
     router.add_api_route(
         path,
@@ -109,7 +65,6 @@ def _add_kind(kind: RecordKind) -> None:
         responses={
             200: {"model": stored | answers, "description": "A repeat, a correction, or a list's answers"}
         },
-        route_class_override=_PostRoute,
     )
 
     @router.get(path, name=f"list a participant's {name}", **documented(listed))

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,10 +12,12 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection
+from sqlalchemy.pool import ConnectionPoolEntry
 
 __all__ = ["Connection", "Database", "is_postgres", "is_unavailable", "json_text", "notes"]
 
 POOL_SIZE = 10
+_IDLE_SECONDS = 0.5
 _POSTGRES_OPTIONS = {
     "connect_timeout": 2,
     # A host that has vanished is noticed in seconds, not hours.
@@ -54,7 +57,6 @@ class Database:
             max_overflow=POOL_SIZE,
             pool_timeout=3,
             pool_use_lifo=True,
-            pool_pre_ping=self.file is None,
             hide_parameters=True,
             json_serializer=json_text,
             json_deserializer=from_json,
@@ -62,6 +64,8 @@ class Database:
         )
         if self.file:
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
+        else:
+            sa.event.listen(self.engine, "checkout", _check_if_it_was_idle)
 
     @contextmanager
     def reading(self, *, snapshot: bool = False) -> Iterator[Connection]:
@@ -138,6 +142,19 @@ def _own_notes(connection: Connection) -> Iterator[None]:
         yield
     finally:
         info.pop("notes", None)
+
+
+def _check_if_it_was_idle(connection: Any, record: ConnectionPoolEntry, _proxy: object) -> None:
+    """The server may have restarted meanwhile. A busy connection is spared the round trip."""
+    now = time.monotonic()
+    last_used, record.info["last_used"] = record.info.get("last_used", now), now
+    if now - last_used > _IDLE_SECONDS:
+        try:
+            connection.autocommit = True  # Or this would begin the caller's transaction.
+            connection.execute("")
+            connection.autocommit = False
+        except connection.Error as error:
+            raise sa.exc.InvalidatePoolError from error
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
