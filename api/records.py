@@ -8,7 +8,7 @@ from pydantic import BaseModel, create_model
 
 from api.calls import Authenticated, P, PersonCode, S, StudySlug
 from api.lists import documented, json_response, list_response
-from neurocourse.outcome import Schema
+from neurocourse.outcome import Schema, extended
 from neurocourse.records.base import Reason
 from services import records
 from services.catalogue import RECORD_KINDS
@@ -42,8 +42,8 @@ def _add_kind(kind: RecordKind) -> None:
     )
     answers = create_model(f"{title}Answers", items=list[answer])
     key = _fields(kind.schema, kind.schema.key)
-    voiding: Any = create_model(f"Void{title}", __base__=Schema, reason=Reason, **key)
-    retiming: Any = create_model(f"Retime{title}", __base__=voiding, to=key[kind.schema.key[0]])
+    voiding: Any = extended(f"Void{title}", Schema, reason=Reason, **key)
+    retiming: Any = extended(f"Retime{title}", voiding, to=key[kind.schema.key[0]])
     posted: Any = kind.posted
 
     async def post(

@@ -8,13 +8,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import create_model
 
 from api.calls import Authenticated, Call, P, PersonCode, S, StudySlug, runtime_of
 from api.jobs import BYTES, job_response, starts_job
 from api.lists import documented, list_response
 from api.waiting import Wait
-from neurocourse.outcome import Schema
+from neurocourse.outcome import Schema, extended
 from services import uploads
 from services.catalogue import UPLOADS
 from services.errors import Problem
@@ -28,7 +27,7 @@ RAW_BODY = {"requestBody": {"required": True, "description": "The file itself.",
 
 def query_with_wait(params: type[Schema]) -> Any:
     """The body is the file, so a job's parameters share the query string with `wait`."""
-    return create_model(f"{params.__name__}Query", __base__=params, wait=(Wait, 0))
+    return extended(f"{params.__name__}Query", params, wait=(Wait, 0))
 
 
 async def receive_file(

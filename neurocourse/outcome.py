@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +24,12 @@ class Schema(BaseModel):
     """Base of everything read from JSON: a misspelt field is an error, never silently ignored."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def extended(name: str, *bases: type[BaseModel], doc: str | None = None, **fields: Any) -> Any:
+    """A schema made at run time. It has no source, and pydantic's search for one is slow."""
+    config = ConfigDict(use_attribute_docstrings=False)
+    return create_model(name, __base__=bases, __doc__=doc, __config__=config, **fields)
 
 
 class Params(Schema):

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel
 
 from db.records import record_table, value_columns
-from neurocourse.outcome import Result, Schema
+from neurocourse.outcome import Result, Schema, extended
 from neurocourse.records.base import Reason, Record
 from services.access import ANYONE, STAFF, Roles
 from services.cohort import CohortFilter
@@ -64,9 +64,10 @@ class RecordKind:
     def posted(self) -> type[Record]:
         """The schema, and the `reason` that makes a post a correction."""
         reason: Any = (Reason, ...) if self.computed else (Reason | None, None)
-        return create_model(
-            self.schema.__name__, __base__=self.schema, __doc__=self.schema.__doc__, reason=reason
+        posted: type[Record] = extended(
+            self.schema.__name__, self.schema, doc=self.schema.__doc__, reason=reason
         )
+        return posted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +101,8 @@ class Analysis(JobKind):
     @cached_property
     def request(self) -> type[Schema]:
         name = self.params.__name__.removesuffix("Params") + "Request"
-        return create_model(name, __base__=(CohortFilter, self.params), __doc__=self.params.__doc__)
+        request: type[Schema] = extended(name, CohortFilter, self.params, doc=self.params.__doc__)
+        return request
 
 
 @dataclass(frozen=True, kw_only=True)

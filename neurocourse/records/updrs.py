@@ -3,8 +3,9 @@
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, create_model, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from neurocourse.outcome import extended
 from neurocourse.records.alsfrs import Item
 from neurocourse.records.base import Day, Record
 
@@ -91,4 +92,4 @@ class _Sums(Record):
 
 
 _item_fields: dict[str, Any] = dict.fromkeys(ITEMS, (Item | None, None))
-Updrs: type[Record] = create_model("Updrs", __base__=_Sums, __doc__=_Sums.__doc__, **_item_fields)
+Updrs: type[Record] = extended("Updrs", _Sums, doc=_Sums.__doc__, **_item_fields)
