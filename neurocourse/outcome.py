@@ -26,7 +26,7 @@ class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
-def extended(name: str, *bases: type[BaseModel], doc: str | None = None, **fields: Any) -> Any:
+def extended(name: str, /, *bases: type[BaseModel], doc: str | None = None, **fields: Any) -> Any:
     """A schema made at run time. It has no source, and pydantic's search for one is slow."""
     config = ConfigDict(use_attribute_docstrings=False)
     return create_model(name, __base__=bases, __doc__=doc, __config__=config, **fields)
