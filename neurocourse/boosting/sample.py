@@ -25,8 +25,8 @@ class Sample:
     warnings: list[str]
 
 
-def _two_groups(present: set[str], params: ClassifierParams) -> tuple[str, str]:
-    positive, negative = params.positive, params.negative
+def two_groups(present: set[str], positive: str | None, negative: str | None) -> tuple[str, str]:
+    """Fill in a group that was not named, where those `present` leave no doubt."""
     if negative is None:
         others = present - {positive}
         controls = (
@@ -63,7 +63,7 @@ def choose_sample(participants: pd.DataFrame, features: Features, params: Classi
         raise InputError(
             f"No one in the cohort has features of the kind `{params.features}`. Upload them first."
         )
-    groups = _two_groups({group_of[code] for code in measured} - {""}, params)
+    groups = two_groups({group_of[code] for code in measured} - {""}, params.positive, params.negative)
     reasons = {code: "in neither group" for code, group in group_of.items() if group not in groups}
     reasons |= dict.fromkeys(group_of.keys() - reasons.keys() - measured, "no features")
     people, names = [code for code in group_of if code not in reasons], sorted(long["name"].unique())
