@@ -1,8 +1,7 @@
-"""Recordings beside pyActigraphy, a year's memory in the worker, and the app's routes in a large study."""
+"""Reading, scoring and summarising a recording, beside pyActigraphy."""
 
 import json
 import os
-import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -18,8 +17,7 @@ from neurocourse.actigraphy.analysis import analyse
 from neurocourse.actigraphy.clock import Clock
 from neurocourse.actigraphy.schema import ActigraphyParams
 from neurocourse.actigraphy.simulate import simulate
-from neurocourse.fatigue.simulate import as_sent, simulate_study
-from tests.service.driver import StudyDriver, new_study, ok
+from tests.service.driver import StudyDriver, new_study
 from tests.stack import running
 
 START = datetime.fromisoformat("2025-01-14 10:00")
@@ -84,53 +82,8 @@ def beside_peer(folder: Path, study: StudyDriver) -> None:
                 compare(f"{what}, uploaded and stored", ours_s, "pyActigraphy", peer_s)
 
 
-def memory(study: StudyDriver) -> None:
-    year, week = simulate(START, 365, epoch_seconds=15), simulate(START, 7)
-    worker = Path("/proc") / str(study.service.computing_process("short").pid)
-    for what, write in (
-        ("A year of 15 s epochs, .mtn", partial(files.mtn, year)),
-        ("A year of 15 s epochs, .agd", partial(files.agd, year)),
-        ("A year of 15 s epochs, Actiware", partial(files.actiware, year)),
-        ("A week of raw samples at 25 Hz, .cwa", lambda: files.cwa(START, files.acceleration(week))),
-    ):
-        content = write()
-        (worker / "clear_refs").write_text("5")  # Starts the peak afresh.
-        before = megabytes(worker, "VmRSS")
-        took = seconds(partial(upload, study, content))
-        print(
-            f"{what} ({len(content) / 1e6:.0f} MB), uploaded and stored: {took:.1f} s; the worker grew from "
-            f"{before:.0f} MB to a peak of {megabytes(worker, 'VmHWM'):.0f} MB (target 500 MB)",
-            flush=True,
-        )
-
-
-def megabytes(process: Path, field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+)", (process / "status").read_text())[0]) * 1024 / 1e6
-
-
-def app_routes(study: StudyDriver, people: int = 10_000) -> None:
-    simulated = simulate_study(people=people, days=14)
-    ok(study.put("settings/schedule", {"days": 14}))
-    for kind, frame in (
-        ("participants", simulated.participants),
-        ("sleep-diary", simulated.diary),
-        ("checkins", simulated.checkins),
-    ):
-        study.client.import_table(kind, as_sent(frame))
-    for what, path, query in (
-        (f"Adherence of {people:,} people over 14 days, as CSV", "adherence", {"format": "csv"}),
-        ("One page of it", "adherence", {}),
-        ("One person's schedule", "participants/F00001/schedule", {}),
-    ):
-        fetch = partial(study.get, path, **query)
-        fetch().raise_for_status()
-        print(f"{what}: {seconds(fetch):.3g} s", flush=True)
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, running(refresh_seconds=3600) as service:
         wearers = new_study(service)
         wearers.enrol("A")
         beside_peer(Path(scratch), wearers)
-        memory(wearers)
-        app_routes(new_study(service))

@@ -1,4 +1,4 @@
-"""The figures under "Validation" in docs/emg.md and docs/blink-classifier.md. Name parts to run only those."""
+"""Blink onsets and lesions against known truth, and the booster against scikit-learn. Name parts to run only those."""
 
 import json
 import os
