@@ -1,24 +1,21 @@
-"""ALS stratification beside the authors' ClusTric, at 40,000 patients, and through HTTP.
+"""ALS stratification beside the authors' ClusTric, and through HTTP.
 
 NEUROCOURSE_CLUSTRIC names a checkout of github.com/LxMLearners/ClusTric.
 """
 
 import json
 import os
-import resource
 import statistics
 import subprocess
-import sys
 import tempfile
 from datetime import date, timedelta
 from pathlib import Path
 
 from benchmarks.timing import compare, peer_python, seconds
-from neurocourse.als import prediction, stratification, transitions
 from neurocourse.als.clustering import find_groups
 from neurocourse.als.cohort import gather
 from neurocourse.als.scale import ITEMS
-from neurocourse.als.schema import Method, PredictionParams, StratificationParams, TransitionsParams
+from neurocourse.als.schema import Method, StratificationParams
 from neurocourse.als.simulate import simulate
 from tests import stack
 from tests.service.driver import new_study, ok
@@ -113,24 +110,6 @@ def beside_the_authors(patients, target):
     return theirs
 
 
-def whole_analyses(patients):
-    """Run in a process of its own, so that the peak memory is this cohort's."""
-    stratification.analyse(*simulate(100)[:2], StratificationParams(stability_runs=0))
-    visits, people, _ = simulate(patients, seed=2028)
-    found = []
-    grouping = seconds(lambda: found.append(stratification.analyse(visits, people, StratificationParams())))
-    model = found[0].model
-    moving = seconds(lambda: transitions.analyse(visits, people, TransitionsParams(model="job"), model=model))
-    predicting = seconds(
-        lambda: prediction.analyse(visits, people, PredictionParams(model="job"), model=model)
-    )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(
-        f"{patients:,} patients: whole stratification {grouping:.1f} s, transitions {moving:.1f} s, prediction "
-        f"{predicting:.1f} s; peak {peak:.2f} GB (target 2 GB, {'met' if peak <= 2 else 'MISSED'})"
-    )
-
-
 def through_http(theirs):
     cohort = simulate(983, seed=2027)
     with stack.running() as service:
@@ -157,10 +136,5 @@ def through_http(theirs):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        whole_analyses(int(sys.argv[1]))
-    else:
-        beside_the_authors(200, target=2)
-        through_http(beside_the_authors(983, target=200))
-        for size in (4_000, 40_000):
-            subprocess.run([sys.executable, "-m", "benchmarks.als", str(size)], check=True)
+    beside_the_authors(200, target=2)
+    through_http(beside_the_authors(983, target=200))

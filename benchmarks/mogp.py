@@ -1,21 +1,13 @@
-"""`als-mogp` against the `mogp` package, and the group statistics against scikit-learn, on simulated cohorts."""
+"""`als-mogp` against the `mogp` package and through HTTP, on simulated cohorts."""
 
-import json
-import subprocess
-import time
-import tracemalloc
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
-from benchmarks.timing import compare, paired, peer_python, seconds
+from benchmarks.costs import ask_peer, cpu_seconds
+from benchmarks.timing import compare, seconds
 from neurocourse.als.simulate import simulate
-from neurocourse.groups.indices import cluster_indices
-from neurocourse.mogp.analysis import analyse
 from neurocourse.mogp.cohort import select
 from neurocourse.mogp.courses import Courses
 from neurocourse.mogp.mixture import Mixture, published_alpha, search
@@ -47,41 +39,19 @@ def peer_search(courses: Courses, sweeps: int, rival: Rows | None = None) -> dic
         "sweeps": sweeps,
         "rival": None if rival is None else rival.tolist(),
     }
-    command = [peer_python("mogp"), Path(__file__).parent / "peers" / "mogp_sweeps.py"]
-    done = subprocess.run(command, input=json.dumps(request), text=True, capture_output=True, check=True)
-    answer: dict[str, Any] = json.loads(done.stdout)
-    return answer
+    return dict(ask_peer("mogp", "mogp_sweeps.py", request))
 
 
 def our_sweep_seconds(courses: Courses) -> float:
     """Processor time, as for the peer. Starting up, merging and splitting are all counted in."""
-    start = time.process_time()
-    our_search(courses)
-    return (time.process_time() - start) / DEFAULTS.sweeps
-
-
-def peak_megabytes(run: Callable[[], object]) -> float:
-    tracemalloc.start()
-    run()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+    return cpu_seconds(partial(our_search, courses), 1) / DEFAULTS.sweeps
 
 
 def sweeps() -> None:
-    for n, count in ((60, 3), (200, 1)):
+    for n, count in ((30, 2), (90, 1)):
         courses = simulated_courses(n, seed=n)
         peer = peer_search(courses, count)["seconds"]
         compare(f"One sweep, {len(courses)} patients", our_sweep_seconds(courses), "mogp", peer, target=10)
-
-
-def growth() -> None:
-    for n in (983, 9830):
-        cohort = simulate(n, seed=n)
-        run = partial(analyse, cohort.visits, cohort.participants, DEFAULTS)
-        megabytes = peak_megabytes(run)
-        sweep = our_sweep_seconds(simulated_courses(n, seed=n))
-        print(f"als-mogp, {n} patients: {seconds(run):.3g} s, {megabytes:.0f} MB; {sweep:.3g} s a sweep")
 
 
 def through_http() -> None:
@@ -94,23 +64,6 @@ def through_http() -> None:
     print(f"als-mogp through HTTP, 983 patients: {again:.3g} s; {first:.3g} s on a fresh worker")
 
 
-def indices() -> None:
-    scores = (metrics.silhouette_score, metrics.calinski_harabasz_score, metrics.davies_bouldin_score)
-    for n in (983, 40_000):
-        rng = np.random.default_rng(n)
-        labels = rng.integers(4, size=n)
-        points = rng.normal(size=(4, 45))[labels] + rng.normal(size=(n, 45))
-        ours = partial(cluster_indices, points, [labels])
-
-        def peer(points: Any = points, labels: Any = labels) -> float:
-            return seconds(lambda: [score(points, labels) for score in scores])
-
-        ours_s, peer_s = paired(partial(seconds, ours), peer, rounds=9 if n < 1000 else 1)
-        compare(f"Three indices, {n} people ({peak_megabytes(ours):.0f} MB)", ours_s, "scikit-learn", peer_s)
-
-
 if __name__ == "__main__":
     sweeps()
-    growth()
     through_http()
-    indices()

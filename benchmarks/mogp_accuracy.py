@@ -8,7 +8,8 @@ from neurocourse.mogp.courses import Courses
 from neurocourse.mogp.mixture import labels_of
 from neurocourse.mogp.simulate import CURVES, likeliest_curves, simulate
 
-PEER_SWEEPS = 30
+PEER_PEOPLE, PEER_SWEEPS = 60, 10
+"""The package takes seconds a sweep even at this size."""
 
 
 def planted_curves() -> None:
@@ -29,7 +30,7 @@ def planted_curves() -> None:
 
 
 def beside_the_package(seed: int) -> None:
-    planted = simulate(100, seed)
+    planted = simulate(PEER_PEOPLE, seed)
     courses = Courses(*planted[:3])
     for name, labels in (
         ("ours", labels_of(our_search(courses).clusters)),
@@ -38,7 +39,7 @@ def beside_the_package(seed: int) -> None:
         print(
             f"Planted, {name}: {len(set(labels))} clusters, ARI {adjusted_rand_score(planted.truth, labels):.2f}"
         )
-    courses = simulated_courses(100, seed)
+    courses = simulated_courses(PEER_PEOPLE, seed)
     ours = labels_of(our_search(courses).clusters)
     peer = peer_search(courses, PEER_SWEEPS, ours)
     for name, labels, score in zip(("ours", "mogp"), (ours, peer["labels"]), peer["scores"], strict=True):

@@ -1,19 +1,14 @@
 """Trends against cvxpy, the gamma GLM against statsmodels, the KS test against scipy, and whole jobs."""
 
-import json
-import subprocess
-import time
-import tracemalloc
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import statsmodels.api as sm
 from scipy import stats
 
-from benchmarks.timing import compare, peer_python, seconds
+from benchmarks.costs import ask_peer, cpu_seconds, print_growth
+from benchmarks.timing import compare, seconds
 from neurocourse.comparison.ks import ks_test
 from neurocourse.outcome import Outcome
 from neurocourse.parkinson.analysis import analyse
@@ -25,30 +20,6 @@ from neurocourse.parkinson.trend import cross_validate, fit_trend
 from neurocourse.series.select import select
 from neurocourse_client import Client
 from tests.stack import running
-
-
-def cpu_seconds(run: Callable[[], object], rounds: int = 3) -> float:
-    """The median, after a first run that loads what is needed."""
-    times = []
-    for _ in range(rounds + 1):
-        start = time.process_time()
-        run()
-        times.append(time.process_time() - start)
-    return float(np.median(times[1:]))
-
-
-def print_growth(what: str, run: Callable[[], object]) -> None:
-    tracemalloc.start()
-    run()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    print(f"{what}: {cpu_seconds(run, 1):.3g} s, {peak / 1e6:.0f} MB")
-
-
-def ask_peer(name: str, script: str, request: object) -> Any:
-    command = [peer_python(name), Path(__file__).parent / "peers" / script]
-    done = subprocess.run(command, input=json.dumps(request), text=True, capture_output=True, check=True)
-    return json.loads(done.stdout)
 
 
 def dynamics(cohort: SimulatedCohort, **options: Any) -> Outcome[DynamicsResult]:

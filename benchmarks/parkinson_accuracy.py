@@ -1,4 +1,4 @@
-"""The figures under "Validation" in docs/parkinson.md."""
+"""How well `pd-dynamics` recovers simulated fluctuation and events, and what it finds in interpolated scores."""
 
 import os
 from pathlib import Path

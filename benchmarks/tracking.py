@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.parkinson import ask_peer, cpu_seconds, print_growth
+from benchmarks.costs import ask_peer, cpu_seconds, print_growth
 from benchmarks.timing import compare, seconds
 from neurocourse.outcome import Outcome
 from neurocourse.series.select import select

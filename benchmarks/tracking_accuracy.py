@@ -1,4 +1,4 @@
-"""The figures on simulated ratings under "Validation" in docs/tracking.md."""
+"""Forecast errors, false alerts and the detection of steps, on simulated ratings."""
 
 import numpy as np
 import pandas as pd
