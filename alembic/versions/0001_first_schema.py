@@ -334,6 +334,27 @@ def upgrade() -> None:
     )
 
     op.create_table(
+        "meg_means",
+        sa.Column("participant_id", ID, nullable=False),
+        sa.Column("date", sa.Integer(), nullable=False),
+        sa.Column("file", SORTED_TEXT, nullable=False),
+        sa.Column("condition", SORTED_TEXT, nullable=False),
+        sa.Column("window", SORTED_TEXT, nullable=False),
+        sa.Column("channel", SORTED_TEXT, nullable=False),
+        sa.Column("sensor", SORTED_TEXT, nullable=False),
+        sa.Column("region", SORTED_TEXT, nullable=False),
+        sa.Column("trials", sa.Integer(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.Column("received_at", sa.BigInteger(), nullable=False),
+        sa.Column("import_id", ID, nullable=True),
+        sa.Column("voided", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("corrected", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.ForeignKeyConstraint(["participant_id"], ["participants.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("participant_id", "date", "file", "condition", "window", "channel"),
+        sqlite_with_rowid=False,
+    )
+
+    op.create_table(
         "mri_images",
         sa.Column("participant_id", ID, nullable=False),
         sa.Column("date", sa.Integer(), nullable=False),

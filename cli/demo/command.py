@@ -12,7 +12,18 @@ import typer
 from cli.failures import stop
 
 # Each is a module here with a TITLE and a function `run(demo)`.
-CHAPTERS = ("fatigue", "actigraphy", "als", "mogp", "blink", "parkinson", "tracking", "maps", "dynamics")
+CHAPTERS = (
+    "fatigue",
+    "actigraphy",
+    "als",
+    "mogp",
+    "blink",
+    "parkinson",
+    "tracking",
+    "maps",
+    "meg",
+    "dynamics",
+)
 
 
 def demo(

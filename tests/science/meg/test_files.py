@@ -1,0 +1,151 @@
+import gzip
+import json
+import struct
+from datetime import date
+
+import mne
+import numpy as np
+import pytest
+
+from neurocourse.errors import InputError
+from neurocourse.meg import simulate
+from neurocourse.meg.recording import read_recording
+from neurocourse.meg.schema import MegParams
+from neurocourse.meg.sensors import describe_channels
+
+AVERAGES = simulate.averages(3, rate=100)
+FILE = simulate.as_file(AVERAGES)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(recording, **params):
+        path = tmp_path / "upload"
+        path.write_bytes(recording if isinstance(recording, bytes) else simulate.as_file(recording))
+        return read_recording(path, MegParams(**params))
+
+    return run
+
+
+def means(outcome, condition, window):
+    return outcome.tables["means"].query("condition == @condition and window == @window")["value"].to_numpy()
+
+
+def by_mne(evoked, start, end, baseline=(None, 0)):
+    own = evoked.copy().apply_baseline(baseline, verbose="error").crop(start, end, include_tmax=False)
+    return own.get_data("meg", units={"mag": "fT", "grad": "fT/cm"}).mean(axis=1)
+
+
+def test_window_means_of_a_real_recording_equal_mnes(reference_data):
+    outcome = read_recording(reference_data / "meg/neuromag-ave.fif.gz", MegParams())
+    found = outcome.tables["means"].query("sensor == 'mag'").groupby(["condition", "window"])["value"]
+    rms = found.apply(lambda values: np.sqrt((values**2).mean()))
+    for condition, values in json.loads((reference_data / "meg/expected.json").read_text())["values"].items():
+        assert rms[condition].tolist() == pytest.approx(list(values.values()), abs=5e-4)
+    assert outcome.result.date == date(2002, 12, 3) and "do not cover 500-750 ms" in outcome.warnings[-1]
+
+
+def test_windows_are_half_open_and_follow_the_baseline(read):
+    outcome = read(gzip.compress(FILE, 1), windows_ms="250-500,0-250", baseline_ms=100)
+    assert outcome.result.windows == ["0-250", "250-500"]
+    assert means(outcome, "happy", "250-500") == pytest.approx(
+        by_mne(AVERAGES[1], 0.25, 0.5, (-0.1, 0)), abs=1e-3
+    )
+    own = outcome.tables["means"].query("region == 'left-occipital' and sensor == 'mag'")
+    own = own.query("condition == 'happy' and window == '0-250'")["value"]
+    region = outcome.tables["regions"].set_index(["region", "sensor", "condition", "window"])["rms"]
+    assert len(own) == 12 and region["left-occipital", "mag", "happy", "0-250"] == pytest.approx(
+        np.sqrt((own**2).mean())
+    )
+
+
+def test_epochs_are_averaged_renamed_and_pooled_without_their_bad_channels(read):
+    data = np.array([AVERAGES[0].data * size for size in (1, 2, 3, 10)])
+    data[:, 5], data[0, 6, 3] = 0, np.nan
+    events = np.array([[100 * at, 0, code] for at, code in enumerate((1, 1, 2, 3))])
+    epochs = mne.EpochsArray(
+        data, AVERAGES[0].info, events, -0.2, {"a": 1, "a/b": 2, "c": 3}, verbose="error"
+    )
+    epochs.info["bads"] = ["MEG 0113"]
+    outcome = read(epochs, conditions="a:faces,a/b:faces")
+    assert (outcome.result.content, outcome.result.trials) == ("epochs", {"faces": 3})
+    assert outcome.result.bad_channels == ["MEG0113", "MEG0121", "MEG0132"]
+    expected = np.delete(2 * by_mne(AVERAGES[0], 0.5, 0.75), [0, 5, 6])
+    assert means(outcome, "faces", "500-750") == pytest.approx(expected, abs=1e-3)
+
+
+def test_another_systems_sensors_get_regions_by_position():
+    channels = describe_channels(info := mne.channels.read_meg_canonical_info("ctf275"))
+    assert channels["channel"].str.fullmatch(r"M[LRZ][CFOPT]\d\d").all() and channels["region"].nunique() == 8
+    for start, side, lobe in (
+        ("MLT", "left", "temporal"),
+        ("MRO", "right", "occipital"),
+        ("MLF", "left", "frontal"),
+    ):
+        own = channels["region"][channels["channel"].str.startswith(start)]
+        assert own.str.startswith(side).all() and own.mode()[0] == f"{side}-{lobe}"
+    assert len(channels) == len(info["chs"])
+
+
+def test_raw_data_are_cleaned_of_the_room_the_eyes_the_heart_and_a_noisy_sensor(read):
+    raw = simulate.raw(1, seconds=24, rate=100)
+    raw[7] = raw[7][0] + np.random.default_rng(0).normal(0, 2e-10, raw.n_times)
+    file, true = (
+        simulate.as_file(raw),
+        simulate.responses(np.arange(75) / 100, 1)[0].reshape(306, 3, 25).mean(axis=2),
+    )
+    true = (true * np.where(describe_channels(raw.info)[["sensor"]] == "mag", 1e15, 1e13)).ravel()
+
+    def error(outcome):
+        return np.linalg.norm(
+            outcome.tables["means"].query("condition == 'neutral'")["value"] - true
+        ) / np.linalg.norm(true)
+
+    cleaned = read(file, conditions="1:neutral,2:happy")
+    assert cleaned.result.trials == {"happy": 10, "neutral": 10}
+    assert dict(cleaned.result.cleaning) == {
+        "sss": "applied",
+        "removed": ["blinks", "heartbeats"],
+        "rejected_trials": 0,
+        "rebuilt_channels": 1,
+    }
+    assert error(cleaned) < 0.45 < 0.6 < error(read(file, conditions="1:neutral", artefacts=False))
+    with pytest.raises(InputError, match="Every trial was rejected"):
+        read(file, sss=False, artefacts=False)
+
+
+def test_annotations_serve_as_triggers_and_artefacts_that_are_absent_cost_no_signal(read):
+    random, response = np.random.default_rng(4), simulate.responses(np.arange(100) / 100, 1)[0]
+    raw = simulate.raw(1, seconds=16, rate=100).drop_channels("STI101")
+    raw[:306] = np.tile(response, 16) + random.normal(0, 1, (306, 1600)) * np.abs(response).max(
+        axis=1, keepdims=True
+    )
+    raw[306:] = random.normal(0, 1e-5, (2, 1600))
+    outcome = read(raw.set_annotations(mne.Annotations(np.arange(1, 15), 0, "faces")), sss=False)
+    assert outcome.result.trials == {"faces": 14} and outcome.result.cleaning.removed == []
+
+
+def tag(kind, value, following=0):
+    return struct.pack(">iiiii", kind, 3, 4, following, value)
+
+
+@pytest.mark.parametrize(
+    ("content", "params", "message"),
+    [
+        (lambda: b"", {}, "not a FIF file"),
+        (lambda: b"time,value\n" * 9, {}, "not a FIF file"),
+        (lambda: FILE[: len(FILE) // 2], {}, "damaged or cut short"),
+        (lambda: gzip.compress(FILE, 1)[:-500], {}, "damaged or cut short"),
+        (lambda: FILE[:56] + tag(108, 0, following=36), {}, "damaged or cut short"),
+        (lambda: FILE[:56] + tag(104, 104) + tag(105, 104), {}, "damaged or cut short"),
+        (lambda: FILE[:56] + tag(108, 0, following=-1), {}, "holds no raw data"),
+        (lambda: FILE[:56] + tag(104, 118) + tag(115, 2) + tag(105, 118) + FILE[56:], {}, "in another file"),
+        (lambda: gzip.compress(FILE[:56] + bytes(2**22)) * 1000, {}, "unpacks to over"),
+        (lambda: FILE, {"windows_ms": "500-900"}, "do not cover 500-900 ms"),
+        (lambda: FILE, {"baseline_ms": 300}, "the epochs start at -200 ms"),
+        (lambda: FILE, {"conditions": "7:sad"}, "It has happy, neutral"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_the_cause(read, content, params, message):
+    with pytest.raises(InputError, match=message):
+        read(content(), **params)
