@@ -110,7 +110,7 @@ def points(view: View, name: str, lit: str, most: int, size: int) -> list[Trace]
             weight = view.positions[child]["weight"].reindex(rows.index, fill_value=0).to_numpy()
             rows.loc[weight > best, "opens"] = child
             best = np.maximum(best, weight)
-    rows["colour"] = view.colour
+    rows["colour"] = view.colour.reindex(rows.index)
 
     def trace(part: pd.DataFrame, marker: dict[str, Any], **more: Any) -> Trace:
         openings = {each: view.opening(each) for each in part["opens"].unique()}
@@ -128,7 +128,7 @@ def points(view: View, name: str, lit: str, most: int, size: int) -> list[Trace]
 
     traces = []
     if lit != name:
-        rest = _thinned(everyone, most).assign(opens=name, weight=1.0, colour=view.colour)
+        rest = _thinned(everyone, most).assign(opens=name, weight=1.0).join(view.colour.rename("colour"))
         traces.append(trace(rest, {"color": GRID}, name="others"))
     if not view.markers:
         known = rows["colour"].notna()

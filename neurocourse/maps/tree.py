@@ -16,10 +16,11 @@ from neurocourse.maps.sheet import Sheet, flat_sheet
 from neurocourse.maps.training import FEWEST_ON_A_MAP, Fit, Settings, log_densities, train
 from neurocourse.outcome import Progress, ignore_progress
 
-SAMPLE = 5000
+SAMPLE = 3000
 """A map with more people is started, and its children chosen, on about this many. Training ends on all."""
-_SEARCH_TOLERANCE = 2e-3
-"""Candidates need only be ranked. The one that is chosen is then trained to the end."""
+_FAINT = 0.2
+_ROUGH = 2e-3
+"""The tolerance for ranking candidates, and for adjusting to everyone what has converged on a sample."""
 
 
 @dataclass
@@ -62,17 +63,26 @@ class Tree:
 
 
 def _sample(data: Data, seed: int) -> Data:
-    if data.total <= SAMPLE:
+    """Those who barely belong cost as much as anyone, so a few of them stand for the rest."""
+    if len(data) <= SAMPLE:
         return data
-    return data.take(np.flatnonzero(np.random.default_rng(seed).random(len(data)) < SAMPLE / data.total))
+    weights = np.maximum(data.weights, _FAINT)
+    chances = min(1, SAMPLE / data.total) * data.weights / weights
+    rows = np.flatnonzero(np.random.default_rng(seed).random(len(data)) < chances)
+    return data.take(rows, weights[rows])
+
+
+def _finish(sheets: Sequence[Sheet], sample: Data, data: Data, settings: Settings) -> list[Fit]:
+    runs = [train(sheets, sample, settings)]
+    if sample is not data:
+        runs.append(train(runs[0].sheets, data, replace(settings, tolerance=_ROUGH)))
+    return runs
 
 
 def plant(data: Data, settings: Settings, seed: int = 0) -> Tree:
     """The root alone: a flat map."""
     sample = _sample(data, seed)
-    runs = [train([flat_sheet(sample, settings.grid)], sample, settings)]
-    if sample is not data:
-        runs.append(train(runs[0].sheets, data, settings))
+    runs = _finish([flat_sheet(sample, settings.grid)], sample, data, settings)
     return Tree(settings.grid, {ROOT: runs[-1].sheets[0]}, {"": runs})
 
 
@@ -80,7 +90,7 @@ def grow(
     tree: Tree, data: Data, settings: Settings, params: MapParams, progress: Progress = ignore_progress
 ) -> None:
     """Split each map in turn, for as long as that explains its people better."""
-    waiting, rough = list(tree.members(data).items()), replace(settings, tolerance=_SEARCH_TOLERANCE)
+    waiting, rough = list(tree.members(data).items()), replace(settings, tolerance=_ROUGH)
     for at, (name, members) in enumerate(waiting):
         progress(min(0.9, (level_of(name) - 1 + at / len(waiting)) / params.depth))
         if level_of(name) >= params.depth:
@@ -93,9 +103,8 @@ def grow(
             choice = children.by_message_length(tree.sheets[name], sample, rough, most, params.seed)
         tree.scores[name], tree.runs[name] = choice.scores, list(choice.runs)
         if choice.children:
-            fit = train(choice.children, own, settings)
-            tree.runs[name].append(fit)
-            tree.adopt(name, sorted(fit.sheets, key=lambda sheet: -sheet.share))
+            tree.runs[name] += _finish(choice.children, sample, own, settings)
+            tree.adopt(name, sorted(tree.runs[name][-1].sheets, key=lambda sheet: -sheet.share))
             waiting += tree.divided(name, members, data).items()
 
 
