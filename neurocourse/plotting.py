@@ -21,7 +21,14 @@ INK = "#1F2933"
 MUTED = "#9AA5B1"
 GRID = "#E4E7EB"
 
-_AXIS = {"gridcolor": GRID, "linecolor": MUTED, "zeroline": False, "automargin": True}
+_AXIS = {
+    "gridcolor": GRID,
+    "linecolor": MUTED,
+    "zeroline": False,
+    "automargin": True,
+    "ticklabelstandoff": 4,
+    "title": {"font": {"size": 13}},
+}
 _TEMPLATE = {
     "layout": {
         "colorway": PALETTE,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from db import overview, participants, records, studies
+from db import jobs, overview, participants, records, studies
 from db.bulk import read_row
 from db.engine import Connection
 from db.fields import to_stored
@@ -18,10 +18,11 @@ from neurocourse.outcome import Schema
 from neurocourse.records.base import Code, Label
 from services import outputs
 from services.access import STAFF, Caller, audit, authorise, authorise_person, require_role
+from services.catalogue import STANDINGS
 from services.errors import invalid, not_found
 from services.jobs import find_job
 from services.kinds import RecordKind
-from services.paging import Page, page_of
+from services.paging import Page, Paging, page_of
 from services.participants import ParticipantQuery
 from services.records import RecordQuery, read_records
 from services.showing import fields_as_json
@@ -64,6 +65,13 @@ def find_participants(connection: Connection, caller: Caller, study: str, option
     page = page_of(connection, query, ["participant"], options)
     audit(connection, access, "read", "participants", count=page.rows.num_rows)
     return page
+
+
+def list_asked_jobs(connection: Connection, caller: Caller, study: str, options: Paging) -> Page:
+    """Newest first, without the refreshes, which in a live study would soon be all that shows."""
+    query = jobs.listing(authorise(connection, caller, study, STAFF).scope.jobs([]))
+    query = query.where(jobs.jobs.c.kind.not_in(list(STANDINGS)))
+    return page_of(connection, query, ["created_at", "id"], options, newest_first=True)
 
 
 def newest_records(

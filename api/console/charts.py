@@ -44,4 +44,4 @@ def enrolment_chart(enrolment: Enrolment) -> dict[str, Any]:
     legend = {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"}
     figure.update_layout(height=280, showlegend=True, legend=legend, hovermode="x unified", margin_b=40)
     figure.update_yaxes(dtick=1 if enrolment.total() < 6 else None)
-    return as_json(styled(figure, "Enrolment", x="Start date, or else day of enrolment", y="People"))
+    return as_json(styled(figure, "Enrolment", x="Start date", y="People"))

@@ -146,7 +146,7 @@ def _control(name: str, schema: Json, definitions: Json, *, required: bool) -> C
     return Control(
         name,
         _label(name.rpartition(".")[2]),
-        " ".join(schema.get("description", "").split()),
+        " ".join(schema.get("description", "").split()).replace("Null", "Blank"),
         widget,
         _types(every),
         required,

@@ -1,6 +1,7 @@
 """What a console route answers with, and the headers and error pages that all of them share."""
 
 import inspect
+import re
 from collections.abc import Callable, Coroutine
 from datetime import date, datetime
 from typing import Any
@@ -28,12 +29,14 @@ _POLICY = (
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'; style-src 'self'"
 )
 _HEADERS = {"Content-Security-Policy": _POLICY, "Cache-Control": "no-store"}
+_SENTENCE_GAP = re.compile(r"(?<=\.) (?=[A-Z])")
 _TITLES = {
     "checkins": "Check-ins",
     "alsfrs": "ALSFRS-R",
     "updrs": "UPDRS",
     "blink-features": "Blink-reflex features",
     "emg-mapping": "EMG mapping",
+    "mri-images": "MR images",
     "fhir": "FHIR",
 }
 
@@ -64,7 +67,9 @@ def with_query(path: str, **query: Any) -> str:
 
 def purpose(kind: JobKind) -> str:
     """The first paragraph of its parameters' docstring, or else the first sentence of its methods."""
-    return inspect.cleandoc(kind.params.__doc__ or "").split("\n\n")[0] or kind.methods.split(". ")[0]
+    return (
+        inspect.cleandoc(kind.params.__doc__ or "").split("\n\n")[0] or _SENTENCE_GAP.split(kind.methods)[0]
+    )
 
 
 def filled_columns(table: pa.Table) -> pa.Table:

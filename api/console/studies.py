@@ -14,7 +14,7 @@ from api.console.forms import form_of, with_zones
 from api.console.pages import console_router, go_to, page, render
 from api.console.session import Staff, Visit
 from api.lists import json_response
-from services import jobs, overview, prompts, studies
+from services import browsing, overview, prompts, studies
 from services.catalogue import RECORD_KINDS
 from services.frames import for_callers
 from services.paging import Paging
@@ -56,7 +56,7 @@ async def study_page(visit: Staff, study: StudySlug) -> Response:
         plots=True,
         enrolment=await visit.read(overview.get_enrolment, study),
         last_rated=await visit.read(overview.last_rated, study),
-        jobs=await visit.read(jobs.list_jobs, study, jobs.JobQuery(limit=_LISTED)),
+        jobs=await visit.read(browsing.list_asked_jobs, study, Paging(limit=_LISTED)),
     )
 
 

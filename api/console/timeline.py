@@ -70,7 +70,12 @@ def _ratings(frames: Frames, results: Results) -> Iterator[Panel]:
         ]
         coming = results.get("tracking", {}).get(symptom, {})
         if coming.get("expected") is not None:
-            traces.append(_next_rating(given["time"], coming, colour).update(legendgroup=name))
+            forecast = _next_rating(given["time"], coming, colour)
+            traces.append(
+                forecast.update(
+                    showlegend=all(each.name != forecast.name for each in traces), legendrank=2000
+                )
+            )
     yield Panel("Rating (0–10)<br>and daily mean", traces, {"range": [-0.5, 10.5], "dtick": 2}, SYMPTOMS)
 
 
@@ -83,8 +88,7 @@ def _next_rating(times: pd.Series, coming: Mapping[str, Any], colour: str) -> go
         error_y=interval,
         mode="markers",
         marker={"color": colour, "symbol": "diamond-open", "size": 9},
-        hovertemplate="Next rating: %{y:.1f}, with its 95% interval<extra></extra>",
-        showlegend=False,
+        name="Next rating, 95% interval",
     )
 
 
@@ -92,7 +96,7 @@ def _sleep(frames: Frames, _results: Results) -> Iterator[Panel]:
     traces = []
     for kind, start, name, colour, days_wide in (
         ("nights", "onset", "Night from actigraphy", PALETTE[4], 0.75),
-        ("sleep-diary", "bedtime", "Sleep diary", "#52606D", 0.22),
+        ("sleep-diary", "bedtime", "Sleep diary", "#616E7C", 0.25),
     ):
         if kind not in frames:
             continue

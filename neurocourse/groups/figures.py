@@ -119,7 +119,12 @@ def survival_figure(
     figure.update_xaxes(range=[-0.03 * end, 1.03 * end], tick0=0, dtick=12 if end > 30 else 3)
     figure.update_xaxes(visible=False, matches="x", row=2)
     figure.update_yaxes(
-        type="category", range=[len(drawn) - 0.5, -0.5], showgrid=False, showline=False, row=2
+        type="category",
+        range=[len(drawn) - 0.5, -0.5],
+        showgrid=False,
+        showline=False,
+        ticklabelstandoff=14,
+        row=2,
     )
     figure.update_layout(height=555 + risk_height, margin_b=30, yaxis_range=[0, 102], legend_tracegroupgap=0)
     return styled(figure, title, x=f"Months since {origin}", y="Alive (%), with 95% interval")

@@ -3,6 +3,7 @@
 
 const PLOTLY_URL = document.currentScript.dataset.plotly;
 const NARROW_PIXELS = 620;
+const LEAST_PLOT_PIXELS = 170;
 const TITLE_PIXELS = 34;
 let plotlyLoaded;
 
@@ -33,11 +34,17 @@ function forPage(layout, narrow) {
   return fitted;
 }
 
-// Panels side by side, or a drawing without axes, cannot be squeezed. They scroll instead.
+// Panels side by side, a grid of numbers or a drawing without axes cannot be squeezed. They scroll instead.
 function needsWidth({ layout, data }) {
   const split = Object.entries(layout).some(([name, axis]) => name.startsWith("xaxis") && axis.domain?.[0] > 0);
-  const longLabels = data.some((trace) => trace.orientation === "h" || trace.type === "sankey");
-  return split || longLabels || layout.xaxis?.visible === false || Boolean(layout.legend2);
+  return split || data.some(({ type }) => type === "heatmap") || layout.xaxis?.visible === false;
+}
+
+// So does a figure whose labels turn out to leave no room for it.
+function isCramped(plot) {
+  const width = (selector) => plot.querySelector(selector)?.getBoundingClientRect().width;
+  const forTicks = 12 * plot.querySelectorAll(".xtick").length;
+  return width(".nsewdrag") < Math.max(LEAST_PLOT_PIXELS, forTicks, (width(".xtitle") ?? 0) - 60);
 }
 
 function choosers({ choices = {}, options = {} }, choose) {
@@ -80,6 +87,10 @@ async function show(holder, figure, earlier, focusOn) {
     element("div", { className: "scroll", tabIndex: 0, role: "group", ariaLabel: `Figure: ${title}` }, plot),
   );
   await render();
+  if (!plot.classList.contains("wide") && isCramped(plot)) {
+    plot.classList.add("wide");
+    await render();
+  }
   holder.style.minHeight = "";
   tools.map((tool) => tool.control).find((select) => focusOn && select?.name === focusOn)?.focus();
   plot.on("plotly_relayout", (change) => {
