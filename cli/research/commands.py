@@ -1,5 +1,7 @@
 """The commands as Typer lists them. Each hands its arguments to the module that knows them."""
 
+import atexit
+import gc
 import os
 from collections.abc import Callable
 from importlib import import_module
@@ -29,6 +31,9 @@ def _command(name: str, module: str, purpose: str) -> Callable[[typer.Context], 
     def command(context: typer.Context) -> None:
         from cli.research.options import new_parser
 
+        # Loading the libraries is most of the wait, and the collector would walk them again and again.
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
         # As in a worker, so that sums come out the same to the last digit. It must precede numpy.
         os.environ.update({f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
         try:

@@ -35,9 +35,8 @@ def run(parser: Parser, arguments: list[str]) -> None:
         given.what, given.out = "archive", given.what
     if given.what != "archive":
         out = given.out or f"{given.what}.{given.format or 'csv'}"
-        return print(
-            f"Wrote {chosen_study(given).save_records(given.what, out, format=given.format, **filters)}"
-        )
+        print(f"Wrote {chosen_study(given).save_records(given.what, out, format=given.format, **filters)}")
+        return
     if filters:
         parser.error(f"an archive is the whole study, so it takes no --{next(iter(filters))}")
     study = chosen_study(given)

@@ -21,7 +21,8 @@ def run(parser: Parser, arguments: list[str]) -> None:
     if kind == _ARCHIVE:
         given = parser.parse_args(arguments[1:])
         job = Client(given.url).import_archive(given.file, given.study, wait=False)
-        return finish(job, None, job.state["study"])
+        finish(job, None, job.state["study"])
+        return
     parser.add_argument(
         "--create", metavar="ZONE", help="Create --study, in this time zone, if it is not there."
     )

@@ -37,15 +37,15 @@ def chosen_study(given: argparse.Namespace) -> "Study":
 
 def first_word(parser: Parser, arguments: Sequence[str], what: str, titles: Mapping[str, str]) -> str:
     """The word that the other options depend on. Without one, the choices are listed."""
-    if arguments and arguments[0] in titles:
-        parser.prog += f" {arguments[0]}"
-        return arguments[0]
-    listed = "".join(f"  {name:<22}{title}\n" for name, title in titles.items())
-    usage = f"usage: {parser.prog} {what} ...\n\n{parser.description}\n\n{what} is one of:\n{listed}"
-    if not arguments or arguments[0] in ("-h", "--help"):
+    if not arguments or arguments[0] not in titles:
+        listed = "".join(f"  {name:<22}{title}".rstrip() + "\n" for name, title in titles.items())
+        usage = f"usage: {parser.prog} {what} ...\n\n{parser.description}\n\n{what} is one of:\n{listed}"
+        if arguments and arguments[0] not in ("-h", "--help"):
+            parser.exit(2, f"{usage}\nError: the first argument must be one of these.\n")
         print(f"{usage}\nFor the options: {parser.prog} {what} --help")
         parser.exit()
-    parser.exit(2, f"{usage}\nError: the first argument must be one of these.\n")
+    parser.prog += f" {arguments[0]}"
+    return arguments[0]
 
 
 @dataclass(frozen=True)
@@ -100,12 +100,8 @@ def _fields(schema: "type[BaseModel]") -> dict[str, _Field]:
     for name, described in whole["properties"].items():
         found = list(alternatives(described))
         lists = [each for each in found if each.get("type") == "array"]
-        items = [
-            item
-            for each in lists
-            for part in each.get("prefixItems") or [each.get("items", {})]
-            for item in alternatives(part)
-        ]
+        parts = [part for each in lists for part in each.get("prefixItems") or [each.get("items", {})]]
+        items = [item for part in parts for item in alternatives(part)]
         fields[name] = _Field(described, [each for each in found if each not in lists], items)
     return fields
 

@@ -52,11 +52,11 @@ def _one(given: Namespace) -> None:
 
 
 def _list(given: Namespace) -> None:
-    jobs = chosen_study(given).call("GET", "jobs", **{name: getattr(given, name) for name in _FILTERS})[
-        "items"
-    ]
+    filters = {name: getattr(given, name) for name in _FILTERS}
+    jobs = chosen_study(given).call("GET", "jobs", **filters)["items"]
     if given.json:
-        return print(json.dumps(jobs, indent=1))
+        print(json.dumps(jobs, indent=1))
+        return
     print(f"{'id':<38}{'created (UTC)':<18}{'kind':<22}{'status':<11}participant")
     for job in jobs:
         created = job["created_at"][:16].replace("T", " ")
