@@ -7,6 +7,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from db.bulk import INSTANT
+from neurocourse.records.symptoms import SYMPTOMS
 from services.archive.layout import Sheet
 
 README = """A study from neurocourse. It holds pseudonymous health data, and is not encrypted.
@@ -48,15 +49,36 @@ _MEANINGS = {
     "job_id": "An `id` of other/jobs.",
     "file_id": "An `id` of other/files.",
 }
-_OTHER_TABLES = {
-    "other/study_settings": "A setting of the study, from the time when it was set.",
-    "other/past_zones": "A zone that the person was in until a given time. Empty means the study's.",
-    "other/files": "A device file.",
-    "other/jobs": "A finished job, as the API describes it.",
-    "other/active_models": "The model that scores new data unasked.",
-    "other/emg_scorings": "An EMG recording's current scoring.",
-    "other/emg_edits": "An edit of an EMG recording's scoring.",
-    "other/trackers": "How far a person's live tracker has got.",
+# For fields whose schema has no description, since in the API their names are enough.
+_FIELDS = {
+    **{name: f"Self-rated {name}, from 0 (none) to 10 (worst)." for name in SYMPTOMS},
+    "site": "The study site, as the study names it.",
+    "group": "The study group, as the study names it.",
+    "sex": "Sex, as the study recorded it.",
+    "birth_year": "The year of birth.",
+    "onset_site": "Where in the body symptoms began.",
+    "diagnosis_date": "The date of diagnosis.",
+    "death_date": "The date of death, if known.",
+    "date": "The local date of the visit or recording.",
+    "wake": "When the person woke.",
+    "bedtime": "When the person went to bed.",
+    "sleep_minutes": "Minutes asleep in the night.",
+    "wake_after_onset_minutes": "Minutes awake between falling asleep and waking.",
+    "unit": "The unit of `value`, as it was sent.",
+}
+_TABLES = {
+    "nights": "A night",
+    "alsfrs": "As stated for an ALSFRS-R visit",
+    "updrs": "A UPDRS or MDS-UPDRS rating, in which partN_M is item M of part N",
+    "measurements": "A measurement",
+    "other/study_settings": "A setting of the study, from the time when it was set",
+    "other/past_zones": "A zone that the person was in until a given time (empty for the study's)",
+    "other/files": "A device file",
+    "other/jobs": "A finished job, as the API describes it",
+    "other/active_models": "The model that scores new data unasked",
+    "other/emg_scorings": "An EMG recording's current scoring",
+    "other/emg_edits": "An edit of an EMG recording's scoring",
+    "other/trackers": "How far a person's live tracker has got",
 }
 
 
@@ -67,7 +89,7 @@ def dictionary(files: Mapping[str, Sheet]) -> pa.Table:
 def _entries(path: str, sheet: Sheet) -> list[dict[str, Any]]:
     described = sheet.record.model_json_schema() if sheet.record else {}
     as_json = {column.name for column in sheet.columns if isinstance(column.type, sa.JSON)}
-    about = _OTHER_TABLES.get(sheet.name) or described.get("description", "")
+    about = _TABLES.get(sheet.kind or sheet.name) or described.get("description", "")
     entries = []
     for column in sheet.schema:
         field = described.get("properties", {}).get(column.name, {})
@@ -91,4 +113,4 @@ def _meaning(name: str, about_table: str) -> str:
     if name.endswith("_offset"):
         return f"Minutes east of UTC of the clock that showed `{name.removesuffix('_offset')}`."
     first_sentence = about_table.split(". ")[0].split("\n\n")[0].rstrip(".")
-    return _MEANINGS.get(name) or f"{first_sentence}: {name.replace('_', ' ')}."
+    return _MEANINGS.get(name) or _FIELDS.get(name) or f"{first_sentence}: its `{name}`."
