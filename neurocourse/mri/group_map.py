@@ -67,20 +67,17 @@ def _percent(log_difference: Any) -> Any:
     return 100 * np.expm1(log_difference)
 
 
-def _peak(test: VoxelTest, design: Design, voxel: int) -> dict[str, Any]:
-    """The interval holds for all voxels and pairs of groups at once, so picking the peak does not spoil it."""
+def _difference(test: VoxelTest, design: Design, voxel: int) -> tuple[Any, ...]:
+    """The highest and lowest group, and the percentage between them with its interval.
+
+    The interval holds for all voxels and pairs of groups at once, so picking the peak does not spoil it.
+    """
     means = np.concatenate([[0], test.coefficients[:, voxel]])
     high, low = int(means.argmax()), int(means.argmin())
     contrast = (np.eye(len(means))[high] - np.eye(len(means))[low])[1:]
     variance = contrast @ test.unscaled_covariance @ contrast * test.residual_variance[voxel]
     difference, margin = means[high] - means[low], np.sqrt(test.degrees[0] * test.threshold * variance)
-    return {
-        "higher": design.levels[high],
-        "lower": design.levels[low],
-        "percent": _percent(difference),
-        "percent_low": _percent(difference - margin),
-        "percent_high": _percent(difference + margin),
-    }
+    return design.levels[high], design.levels[low], *_percent(difference + margin * np.array([0, -1, 1]))
 
 
 def _clusters(grid: Volume, mask: Mask, signs: Floats, f: Floats) -> list[NDArray[np.intp]]:
@@ -168,15 +165,8 @@ def _outcome(
     for number, voxels in enumerate(clusters, 1):
         peak, labels[voxels] = voxels[test.f[voxels].argmax()], number
         sizes = (number, len(voxels), len(voxels) * params.voxel_mm**3 / 1000)
-        rows.append(
-            (
-                *sizes,
-                *places[peak],
-                statistic[peak],
-                test.p_corrected[peak],
-                *_peak(test, design, peak).values(),
-            )
-        )
+        at_peak = (*places[peak], statistic[peak], test.p_corrected[peak])
+        rows.append((*sizes, *at_peak, *_difference(test, design, peak)))
         if number <= _CLUSTERS_BY_PERSON:
             people[f"cluster_{number}"] = np.exp(values[:, voxels].mean(axis=1, dtype=float))
     table = pd.DataFrame(rows, columns=list(_CLUSTER_COLUMNS)).astype(_CLUSTER_COLUMNS)

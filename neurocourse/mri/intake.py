@@ -60,7 +60,7 @@ class Kept:
 
 
 def _member(series: int) -> str:
-    return f"nifti/series-{series}.nii"
+    return f"nifti/series-{series}.nii.gz"
 
 
 def _in_order(name: str) -> list[str]:
@@ -102,7 +102,8 @@ def _head(file: IO[bytes]) -> bytes:
 
 def _write(archive: zipfile.ZipFile, name: str, content: bytes | str) -> None:
     """With no time, so that the same upload gives the same bytes."""
-    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    method = zipfile.ZIP_STORED if name.endswith(".gz") else zipfile.ZIP_DEFLATED
+    archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
 
 
 def _keep_dicom(upload: Path, person: Pseudonym, archive: zipfile.ZipFile, originals: Path) -> int:

@@ -108,6 +108,7 @@ def _affine(header: Any) -> Floats:
 
 
 def nifti_bytes(image: Image, space: str = "scanner", intent: tuple[Any, ...] = ("none",)) -> bytes:
+    """As .nii.gz. Voxels are noise and runs of 0, so looking for longer repeats would only cost time."""
     header = nibabel.Nifti1Header()
     header.set_data_shape(image.stored.shape)
     header.set_data_dtype(image.stored.dtype.newbyteorder("="))
@@ -118,7 +119,8 @@ def nifti_bytes(image: Image, space: str = "scanner", intent: tuple[Any, ...] = 
     header.set_intent(*intent)
     header.set_data_offset(header.single_vox_offset)
     voxels = image.stored.astype(header.get_data_dtype(), copy=False).tobytes("F")
-    return b"".join((header.binaryblock, bytes(4), voxels))
+    packer = zlib.compressobj(level=1, wbits=31, strategy=zlib.Z_RLE)
+    return packer.compress(header.binaryblock + bytes(4)) + packer.compress(voxels) + packer.flush()
 
 
 def packed(volume: Volume, space: str, intent: tuple[Any, ...] = ("none",), *, short: bool = False) -> bytes:
@@ -128,7 +130,7 @@ def packed(volume: Volume, space: str, intent: tuple[Any, ...] = ("none",), *, s
         slope = float(np.abs(data).max()) / 32767 or 1.0
         data = np.rint(data / slope).astype(np.int16)
     image = Image(data.T, volume.affine[:, [2, 1, 0, 3]], slope)
-    return gzip.compress(nifti_bytes(image, space, intent), compresslevel=1, mtime=0)
+    return nifti_bytes(image, space, intent)
 
 
 def unpacked(content: bytes) -> Volume:

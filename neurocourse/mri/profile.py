@@ -5,7 +5,6 @@ coded terms and a few texts, in the groups that describe the acquisition and the
 """
 
 import hmac
-import io
 import logging
 import re
 import warnings
@@ -13,16 +12,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cache
+from functools import lru_cache
 from typing import IO, Any
 
 import pydicom
 from pydicom import uid
 from pydicom.datadict import dictionary_has_tag, dictionary_VR, keyword_for_tag
-from pydicom.dataelem import DataElement, RawDataElement
-from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.dataset import Dataset
+from pydicom.tag import Tag
 
 from neurocourse.errors import InputError
+from neurocourse.mri.encoding import UNDEFINED_LENGTH, Encoding, file_start, joined
 from neurocourse.mri.vendors import safe_private
 
 _MR_IMAGES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
@@ -32,8 +32,8 @@ _DAMAGED = "A DICOM file is damaged or cut short. Export it again."
 _STANDARD_SCHEMES = ("DCM", "SCT", "SRT", "UCUM", "LN")
 _MAX_DEPTH = 16
 _MAX_SHIFT_DAYS = 3650
-_TERMS = re.compile(r"[A-Z0-9_ \\]*")
-_DECIMALS = re.compile(rb"[-+0-9.eE \\\0]*")
+_DECIMALS = re.compile(r"[-+0-9.eE \\]*")
+_SPELLING = {"CS": re.compile(r"[A-Z0-9_ \\]*"), "DS": _DECIMALS, "IS": _DECIMALS}
 
 
 def _names(text: str) -> frozenset[str]:
@@ -91,7 +91,7 @@ class Pseudonym:
         return int.from_bytes(hmac.digest(self.key, text.encode(), "sha256")[:16])
 
     def uid(self, old: str) -> str:
-        if not old or uid.UID(old).type:  # The standard's own, such as a class.
+        if not old or (old.startswith("1.2.840.10008.") and uid.UID(old).type):  # The standard's own.
             return old
         # The root 2.25 takes a UUID; these bits mark it as version 8, whose content is ours to choose.
         return f"2.25.{self._hash(old) & ~(0xF << 76 | 3 << 62) | 8 << 76 | 2 << 62}"
@@ -121,7 +121,7 @@ def read_image(file: IO[bytes]) -> Dataset | None:
             raise InputError(_DAMAGED)
         return None
     pixels: Any = image.get_item("PixelData")
-    if pixels is None or not pixels.value or len(pixels.value) < pixels.length < 0xFFFFFFFF:
+    if pixels is None or not pixels.value or len(pixels.value) < pixels.length < UNDEFINED_LENGTH:
         raise InputError(_DAMAGED)
     if str(image.get("BurnedInAnnotation")).upper() == "YES":
         raise InputError("An image has text burned into its pixels, which cannot be removed. Leave it out.")
@@ -141,9 +141,11 @@ def parsing() -> Iterator[None]:
         raise InputError(_DAMAGED) from None
 
 
-@cache
+@lru_cache(maxsize=2**14)
 def _rule(tag: int) -> tuple[str, str, str]:
-    """What to do with a public attribute, its keyword, and the VR that the standard gives it."""
+    """What to do with an attribute, its keyword, and the VR that the standard gives it."""
+    if not dictionary_has_tag(tag):
+        return "remove", "", ""
     keyword, vr = keyword_for_tag(tag), dictionary_VR(tag)
     action = "remove"
     if keyword in _EMPTIED or keyword in _DUMMIES:
@@ -158,70 +160,78 @@ def _rule(tag: int) -> tuple[str, str, str]:
     elif keyword in _CODED:
         action = "code"
     elif vr in (*_NUMBERS, "CS", "UI"):
-        action = {"CS": "term", "UI": "uid"}.get(vr, "number")
+        action = "uid" if vr == "UI" else "keep"
     return action, keyword, vr
 
 
-def _is_well_formed(element: Any, action: str, vr: str) -> bool:
+def _text(element: Any) -> str:
+    """Without having pydicom parse it, which is slow."""
+    if element.is_raw:
+        return str((element.value or b"").decode("latin-1").strip(" \0"))
+    return "\\".join(map(str, element.value if element.VM != 1 else [element.value])) if element.VM else ""
+
+
+def _is_well_formed(element: Any, vr: str) -> bool:
     """Text can hide under a tag that should hold a number or a term."""
     if element.VR not in (None, "UN") and element.VR not in vr:
         return False
-    if not isinstance(element.value, bytes):
-        return action != "term" or all(_TERMS.fullmatch(each) for each in _as_list(element))
-    if action == "term":
-        return bool(_TERMS.fullmatch(element.value.rstrip(b"\0").decode("latin-1")))
-    return vr not in ("DS", "IS") or bool(_DECIMALS.fullmatch(element.value))
+    return vr not in _SPELLING or bool(_SPELLING[vr].fullmatch(_text(element)))
 
 
-def _as_list(element: DataElement) -> list[str]:
-    return [str(each) for each in (element.value if element.VM > 1 else [element.value or ""])]
-
-
-def _cleaned(source: Dataset, person: Pseudonym, depth: int = 0) -> Dataset:
-    """Elements that stay are passed on as the bytes that they were, which is what makes this quick."""
+def _cleaned(source: Dataset, person: Pseudonym, write: Encoding, depth: int = 0) -> dict[int, bytes]:
+    """The elements that stay or take others' places, encoded."""
     if depth > _MAX_DEPTH:
         raise InputError(f"An image nests sequences more than {_MAX_DEPTH} deep.")
-    kept: dict[Any, DataElement | RawDataElement] = {each.tag: each for each in safe_private(source)}
-    for tag, element in list(source.items()):
-        if not dictionary_has_tag(tag):
-            continue
-        action, keyword, vr = _rule(int(tag))
+    kept = {int(each.tag): write.copied(each, each.VR) for each in safe_private(source)}
+    for tag, element in [(int(tag), element) for tag, element in source.items()]:
+        action, keyword, vr = _rule(tag)
         if person.shift_dates and keyword in _SHIFTED:
-            kept[tag] = DataElement(tag, vr, person.shifted(str(source[tag].value)))
+            kept[tag] = write.text(tag, vr, person.shifted(_text(element)))
         elif action == "replace":
-            kept[tag] = DataElement(tag, vr, _DUMMIES.get(keyword))
-        elif action == "remove" or not _is_well_formed(element, action, vr):
+            kept[tag] = write.text(tag, vr, _DUMMIES.get(keyword, ""))
+        elif action == "remove" or not _is_well_formed(element, vr):
             continue
         elif action == "descend":
-            kept[tag] = DataElement(
-                tag, vr, [_cleaned(item, person, depth + 1) for item in source[tag].value]
-            )
+            items = (joined(_cleaned(item, person, write, depth + 1)) for item in source[tag].value)
+            kept[tag] = write.sequence(tag, items)
         elif action == "uid":
-            kept[tag] = DataElement(tag, vr, [person.uid(old) for old in _as_list(source[tag])])
-        elif action != "code" or source.get("CodingSchemeDesignator") in _STANDARD_SCHEMES:
-            kept[tag] = element
-    clean = Dataset(kept)
-    is_implicit, is_little = source.original_encoding
-    clean.set_original_encoding(is_implicit, is_little, clean._character_set)
-    return clean
+            kept[tag] = write.text(tag, vr, "\\".join(map(person.uid, _text(element).split("\\"))))
+        elif action == "keep" or source.get("CodingSchemeDesignator") in _STANDARD_SCHEMES:
+            kept[tag] = write.copied(element, vr)
+    return kept
 
 
-@cache
-def _methods(count: int) -> list[Dataset]:
-    items = [Dataset() for _ in range(count)]
-    for item, (code, meaning) in zip(items, _METHODS.items(), strict=False):
-        item.CodeValue, item.CodingSchemeDesignator, item.CodeMeaning = code, "DCM", meaning
-    return items
+def _texts(write: Encoding, **values: str) -> dict[int, bytes]:
+    tags = {int(Tag(keyword)): value for keyword, value in values.items()}
+    return {tag: write.text(tag, dictionary_VR(tag), value) for tag, value in tags.items()}
+
+
+@lru_cache(maxsize=16)
+def _declaration(code: str, shift_dates: bool, write: Encoding) -> dict[int, bytes]:
+    """Whose image it now is, and what was done to it."""
+    methods = [
+        joined(_texts(write, CodeValue=value, CodingSchemeDesignator="DCM", CodeMeaning=meaning))
+        for value, meaning in list(_METHODS.items())[: 2 + shift_dates]
+    ]
+    tag = int(Tag("DeidentificationMethodCodeSequence"))
+    return {tag: write.sequence(tag, methods)} | _texts(
+        write,
+        PatientName=code,
+        PatientID=code,
+        PatientIdentityRemoved="YES",
+        LongitudinalTemporalInformationModified="MODIFIED" if shift_dates else "REMOVED",
+    )
 
 
 def deidentified(image: Dataset, person: Pseudonym) -> tuple[str, bytes]:
     """A file name made of the new UIDs, and the new file."""
-    clean = _cleaned(image, person)
-    clean.PatientName = clean.PatientID = person.code
-    clean.PatientIdentityRemoved = "YES"
-    clean.DeidentificationMethodCodeSequence = _methods(2 + person.shift_dates)
-    clean.LongitudinalTemporalInformationModified = "MODIFIED" if person.shift_dates else "REMOVED"
-    clean.file_meta = FileMetaDataset()
-    clean.file_meta.TransferSyntaxUID = image.file_meta.TransferSyntaxUID
-    pydicom.dcmwrite(file := io.BytesIO(), clean, enforce_file_format=True)
-    return f"{clean.SeriesInstanceUID}/{clean.SOPInstanceUID}.dcm", file.getvalue()
+    syntax = image.file_meta.TransferSyntaxUID
+    write = Encoding.of(syntax)
+    series, instance, sop_class = (
+        person.uid(_text(image.get_item(f"{name}UID")))
+        for name in ("SeriesInstance", "SOPInstance", "SOPClass")
+    )
+    if not (series and instance):
+        raise InputError(_DAMAGED)
+    elements = _cleaned(image, person, write) | _declaration(person.code, person.shift_dates, write)
+    return f"{series}/{instance}.dcm", file_start(sop_class, instance, syntax) + joined(elements)

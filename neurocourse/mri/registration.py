@@ -28,7 +28,10 @@ _BINS = 32
 _FEWEST_POINTS = 200
 # A step of 1 in any parameter moves a point this far from the centre by about 1 mm.
 _RADIUS_MM = 50.0
-_PITCHES_DEG = (0, -20, 20)
+_TURNS_DEG = ((0, 0, 0), (-25, 0, 0), (25, 0, 0), (0, -20, 0), (0, 20, 0), (0, 0, -20), (0, 0, 20))
+# The template is larger than most brains.
+_USUAL_SIZE = 0.94
+_FLATTEN_MM = 60
 _CROWN_MM = 90
 
 
@@ -178,22 +181,31 @@ def _crown(volume: Volume) -> Floats:
     return np.asarray(points[points[:, 2] > np.percentile(points[:, 2], 99.5) - _CROWN_MM].mean(axis=0))
 
 
-def _best_rigid(fixed: Samples, moving: Volume, starts: Sequence[Floats]) -> Floats:
-    return max((_improve(fixed, moving, start, rigid=True) for start in starts), key=lambda fit: fit[1])[0]
+def _best(fixed: Samples, moving: Volume, starts: Sequence[Floats], *, rigid: bool) -> list[Floats]:
+    """The optimum from each start, the best first."""
+    fits = [_improve(fixed, moving, start, rigid=rigid) for start in starts]
+    return [transform for transform, _ in sorted(fits, key=lambda fit: -fit[1])]
+
+
+def _flattened(volume: Volume) -> Volume:
+    """Divided by the brightness of the head around each voxel, since a strong bias misleads a search from afar."""
+    head = volume.data > volume.data.mean() / 2
+    total, share = (smoothed(volume.holding(each), _FLATTEN_MM).data for each in (volume.data * head, head))
+    return volume.holding(np.divide(volume.data * share, total, out=np.zeros_like(total), where=total > 0))
 
 
 def from_template(head: Volume) -> Floats:
     """Roughly, the affine transform from MNI space to a head of any contrast, with or without its skull."""
-    coarse = _seen_at(head, _COARSE)
+    middle = _flattened(_seen_at(head, _MIDDLE))
+    coarse = _seen_at(middle, _COARSE)
     there, here, starts = _crown(coarse), _crown(template(4).t1), []
-    for degrees in _PITCHES_DEG:
-        pitch = np.eye(4)
-        pitch[:3, :3] = Rotation.from_euler("x", degrees, degrees=True).as_matrix()
-        starts.append(_shift(there) @ pitch @ _shift(-here))
-    found = _best_rigid(_template_samples(_COARSE), coarse, starts)
-    for level, moving in ((_COARSE, coarse), (_MIDDLE, _seen_at(head, _MIDDLE))):
-        found = _improve(_template_samples(level), moving, found, rigid=False)[0]
-    return found
+    for turn in Rotation.from_euler("xyz", _TURNS_DEG, degrees=True).as_matrix():
+        pose = np.eye(4)
+        pose[:3, :3] = _USUAL_SIZE * turn
+        starts.append(_shift(there) @ pose @ _shift(-here))
+    found = _best(_template_samples(_COARSE), coarse, starts, rigid=True)
+    found = _best(_template_samples(_COARSE), coarse, found[:3], rigid=False)
+    return _best(_template_samples(_MIDDLE), middle, found[:2], rigid=False)[0]
 
 
 def refined(head: Volume, start: Floats) -> Floats:
@@ -216,7 +228,7 @@ def between(fixed: Volume, moving: Volume, from_mni: Floats, guess: Floats) -> F
     turn, centre = np.eye(4), apply(from_mni, brain_points(_COARSE.points).mean(axis=0))
     turn[:3, :3] = left @ right
     starts = [np.eye(4), _shift(apply(guess, centre)) @ turn @ _shift(-centre)]
-    found = _best_rigid(samples(_COARSE), _seen_at(fine, _COARSE), starts)
+    found = _best(samples(_COARSE), _seen_at(fine, _COARSE), starts, rigid=True)[0]
     for level in (_MIDDLE, _FINE):
         found = _improve(samples(level), _seen_at(fine, level), found, rigid=True)[0]
     return found

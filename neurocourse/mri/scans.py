@@ -20,8 +20,8 @@ from neurocourse.mri.volume import Mask, Volume, coarsened, resampled
 from neurocourse.outcome import Outcome
 
 CONTRASTS = ("t1", "t2")
-# Below these a fit has failed: see docs/validation.md for what right and wrong fits score.
-LEAST_MATCH = {"t1": 0.45, "t2": 0.15, "pair": 0.5}
+# Below these a fit has failed. Real heads score about 0.75 as a T1 and 0.55 as a T2; upside down, 0.2.
+LEAST_MATCH = {"t1": 0.45, "t2": 0.3, "pair": 0.3}
 _FLOOR = 0.1
 """Of white matter's brightness. It bounds the ratio where either scan is nearly black."""
 
@@ -152,7 +152,7 @@ def process(
             scans["t2"] = _Scan(t2, scans["t2"].series)
         if not t2 or t2.match < LEAST_MATCH["pair"]:
             t2 = None
-            warnings.append("The T1 and T2 do not match. They may be of two people, or spoilt by movement.")
+            warnings.append("The T1 and T2 could not be lined up. See the figure `coregistration`.")
 
     files = {}
     shown = {

@@ -12,7 +12,7 @@ import pytest
 import sqlalchemy as sa
 
 from db.engine import Database
-from neurocourse.fatigue.simulate import simulate as simulate_ratings
+from neurocourse.fatigue.simulate import as_sent, simulate_study
 from neurocourse.mri.simulate import EFFECT_AT, EFFECT_RADIUS_MM, dicom_series, simulate
 from services.endings import MAX_LOSSES
 from tests import stack
@@ -100,8 +100,8 @@ def assert_backup_is_clean(path):
 @pytest.fixture(scope="module")
 def cohort(embedded):
     """Six people of each of two fatigue phenotypes. Those of the second have the planted patch."""
-    study, ratings = new_study(embedded), simulate_ratings(60, seed=1)
-    study.client.import_table("checkins", ratings.checkins)
+    study, ratings = new_study(embedded), simulate_study(48, seed=1)
+    study.client.import_table("checkins", as_sent(ratings.checkins))
     model = study.analyse("fatigue-phenotypes")
     people = study.client.client.job(model["id"]).table().dropna(subset="phenotype")
     kinds = people["phenotype"].value_counts().index[:2].tolist()

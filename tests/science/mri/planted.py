@@ -23,7 +23,10 @@ _BY_VR = {
     "UI": f"{UID_ROOT}.7",
 }
 # What describes the scanner is no identifier, and the profile keeps it.
-_TECHNICAL = "Manufacturer ManufacturerModelName SoftwareVersions SequenceName PulseSequenceName ImagedNucleus RescaleType StackID"
+_TECHNICAL = """
+    Manufacturer ManufacturerModelName SoftwareVersions SequenceName PulseSequenceName ImagedNucleus RescaleType
+    StackID
+"""
 
 
 def everywhere():

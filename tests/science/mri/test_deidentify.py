@@ -2,6 +2,7 @@ import gzip
 import io
 import subprocess
 import zipfile
+from pathlib import Path
 
 import dcm2niix
 import nibabel
@@ -81,6 +82,14 @@ def test_no_attribute_of_the_standard_lets_an_identifier_through(syntax):
     assert np.array_equal(clean.pixel_array, SMALL.data[0])
 
 
+@pytest.mark.parametrize("name", ["MR_small_RLE.dcm", "MR_small_bigendian.dcm", "MR_small_implicit.dcm"])
+def test_real_files_in_other_encodings_keep_their_pixels(name):
+    content = (Path(pydicom.__file__).parent / "data" / "test_files" / name).read_bytes()
+    source, clean = read(content), read(cleaned(content))
+    assert np.array_equal(clean.pixel_array, source.pixel_array)
+    assert clean.ImagePositionPatient == source.ImagePositionPatient and clean.PatientName == "P1"
+
+
 def test_new_uids_keep_their_relations_and_depend_on_the_key():
     files = [identified(each) for each in series()[:2]]
     first, second = (read(cleaned(each)) for each in files)
@@ -118,7 +127,8 @@ def test_nifti_keeps_its_voxels_and_loses_its_text(take_in, kind, pack):
     kept = take_in(sent)
     assert names_patient(sent) and not names_patient(kept.path.read_bytes())
     assert_same_place_and_values(kept.image(1).volume(), SMALL)
-    by_nibabel = nibabel.Nifti1Image.from_bytes(zipfile.ZipFile(kept.path).read("nifti/series-1.nii"))
+    member = zipfile.ZipFile(kept.path).read("nifti/series-1.nii.gz")
+    by_nibabel = nibabel.Nifti1Image.from_bytes(gzip.decompress(member))
     assert_same_place_and_values(Volume(by_nibabel.get_fdata(), by_nibabel.affine), SMALL)
 
 

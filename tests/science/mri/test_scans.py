@@ -55,9 +55,8 @@ def test_transforms_bias_and_a_planted_patch_are_recovered(head, run, tmp_path):
     assert nibabel.aff2axcodes(image.affine) == ("R", "A", "S") and image.header["sform_code"] == 4
     around = np.random.default_rng(0).uniform(-4, 4, (200, 3)) + EFFECT_AT
     ratio = Volume(image.get_fdata(), image.affine)
-    assert values_at(ratio, around).mean() / values_at(ratio, around * [-1, 1, 1]).mean() == pytest.approx(
-        1.3, abs=0.05
-    )
+    right, left = (values_at(ratio, around * [side, 1, 1]).mean() for side in (1, -1))
+    assert right / left == pytest.approx(1.3, abs=0.05)
 
     # The scalp and face are in no download.
     t1 = unpacked(outcome.files["t1.nii.gz"])
