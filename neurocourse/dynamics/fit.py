@@ -51,6 +51,7 @@ class Fitter:
         spans = np.minimum(self.highest - self.lowest, 1.0)
         self.typical = np.where(self.guess != 0, np.abs(self.guess), spans)
         self.estimate: Floats | None = None
+        self._visited: tuple[Floats, Floats]
         stated = np.array([each.sd or np.nan for each in params.observed.values()])
         self.unstated = np.isnan(stated)
         spreads = [seen.values[seen.series == at].std() or 1.0 for at in range(len(stated))]

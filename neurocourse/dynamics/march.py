@@ -55,7 +55,7 @@ def _step(system: System) -> Any:
 
     arguments = before.mx_in()
     known = before(*arguments)
-    return ca.Function("step", arguments, after(newton(ca.DM.zeros(changes.numel()), known), known))
+    return ca.Function("step", arguments, after.call([newton(ca.DM.zeros(changes.numel()), known), known]))
 
 
 class Simulator:

@@ -67,7 +67,7 @@ class Programme:
         own[1:, 0, : system.states] = False
         places = np.cumsum(own).reshape(own.shape) - 1
         places[1:, 0, : system.states] = places[:-1, -1, : system.states]
-        return places.reshape(-1, system.size)
+        return np.asarray(places.reshape(-1, system.size))
 
     def pack(self, trajectory: Trajectory) -> Floats:
         values = np.empty(self.solved)
@@ -157,7 +157,7 @@ def _simultaneous(programme: Programme) -> tuple[Floats, str, int]:
         "f": programme.cost,
         "g": ca.vertcat(programme.dynamics, programme.constraints),
     }
-    options = {
+    options: dict[str, Any] = {
         "ipopt": _IPOPT,
         "print_time": False,
         "show_eval_warnings": False,

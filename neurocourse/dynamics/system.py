@@ -103,7 +103,7 @@ class System:
         named = {name: ca.SX(value) for name, value in params.parameters.items() if isinstance(value, float)}
         named |= {name: self._constants[at] for at, name in enumerate([*params.free, "duration"])}
         if not model.depends["duration"]:
-            named["duration"] = ca.SX(params.duration or 1)
+            named["duration"] = ca.SX(params.duration if isinstance(params.duration, float) else 1)
         named |= {name: self._controls[at] for at, name in enumerate(sorted(params.controls))}
         named |= {"t": self._t, "pi": ca.SX(math.pi)} | ({"x": ca.SX(line.x)} if line else {})
 

@@ -20,7 +20,9 @@ Content = Literal["raw", "epochs", "averages"]
 MOST_BYTES = 2**31
 """The format's own limit."""
 MOST_EXPANSION = 200
-_MOST_TAGS = 1_000_000
+_ALLOWANCE = 2**24
+"""For a file that starts with silence."""
+_MOST_TAGS = 500_000
 _FILE_ID = struct.pack(">iii", 100, 31, 20)
 _TAG = struct.Struct(">iiiii")
 _DIRECTORY_POINTER, _BLOCK_START, _BLOCK_END, _REFERENCE_ROLE = 101, 104, 105, 115
@@ -32,7 +34,6 @@ _DAMAGED = "The FIF file is damaged or cut short. Copy it again, or save it anew
 def _copy(path: Path, copy: BinaryIO) -> None:
     with path.open("rb") as file:
         source = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        most = min(MOST_BYTES, MOST_EXPANSION * path.stat().st_size)
         try:
             if source.read(len(_FILE_ID)) != _FILE_ID:
                 raise InputError(
@@ -40,7 +41,7 @@ def _copy(path: Path, copy: BinaryIO) -> None:
                 )
             copy.write(_FILE_ID)
             while chunk := source.read(2**20):
-                if copy.tell() + len(chunk) > most:
+                if copy.tell() + len(chunk) > min(MOST_BYTES, MOST_EXPANSION * file.tell() + _ALLOWANCE):
                     raise InputError(
                         f"The file unpacks to over 2 GB, or over {MOST_EXPANSION} times its size. "
                         "Send it unpacked, or send its epochs."
@@ -53,7 +54,9 @@ def _copy(path: Path, copy: BinaryIO) -> None:
 def _inspect(copy: BinaryIO) -> Content:
     """Follow the chain of tags. mne would follow a loop for ever, and open any other file that a tag names."""
     size, position, depth, blocks, in_reference = copy.tell(), 0, 0, set(), False
-    for _ in range(_MOST_TAGS):
+    visited: set[int] = set()
+    while position not in visited and len(visited) < _MOST_TAGS:
+        visited.add(position)
         copy.seek(position)
         kind, _, length, following, value = _TAG.unpack(copy.read(_TAG.size).ljust(_TAG.size, b"\0"))
         if length < 0 or position + 16 + length > size:
@@ -113,6 +116,8 @@ def opened(path: Path) -> Iterator[tuple[Content, Any]]:
 
 def without_identity(text: str, info: Any) -> str:
     """A label from the file, less the names and birth date of its header, which operators copy into labels."""
+    if re.fullmatch(r"[0-9]{1,5}|M(EG|[LRZ][CFOPT])[0-9]{2,4}", text):
+        return text  # A trigger or a standard channel, even for subject 101 or someone called Meg.
     subject = info["subject_info"] or {}
     names = [subject.get(field) for field in ("first_name", "middle_name", "last_name")] + [
         info["experimenter"]

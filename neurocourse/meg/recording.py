@@ -114,8 +114,14 @@ def read_recording(
     averages = pooled(responses, params)
     if not averages:
         raise InputError("The file has no trials.")
-    if "*" in without_identity(" ".join(channels["channel"]), info):
-        channels["channel"] = [f"channel{at + 1}" for at in range(len(channels))]
+    channels["channel"] = [
+        name if without_identity(name, info) == name else f"channel{at}"
+        for at, name in channels["channel"].items()
+    ]
+    if any(without_identity(each.label, info) != each.label for each in responses.averages):
+        notes.append(
+            "A condition's label repeats a name or date of the header, shown as *. `conditions` renames it."
+        )
 
     data = np.stack([average.data[channels.index] for average in averages])
     data *= channels["sensor"].map(PER_TESLA).to_numpy()[:, None]

@@ -56,7 +56,7 @@ def _pool(rows: pd.DataFrame, axes: dict[str, list[str]]) -> tuple[Floats, Float
         np.bincount(flat, weights, int(np.prod(shape))).reshape(shape)
         for weights in (trials * rows["value"].to_numpy()[kept], trials)
     )
-    return sums / np.where(counts > 0, counts, np.nan), counts
+    return sums / np.where(counts > 0, counts, np.nan), counts.astype(float)
 
 
 def _check_sizes(positive: Flags, groups: tuple[str, str]) -> None:
@@ -108,7 +108,7 @@ def choose_sample(means: pd.DataFrame, participants: pd.DataFrame, params: MegCl
             "No channel is shared by four people in five. Analyse each MEG system's people apart."
         )
     channels, values, trials = channels[common], values[..., common], trials[..., common]
-    regions = {name: own for name in REGIONS if len(own := np.flatnonzero(channels["region"] == name))}
+    regions = {str(name): own for name in REGIONS if len(own := np.flatnonzero(channels["region"] == name))}
     usable = np.all(
         [(trials[..., own] > 0).mean(axis=-1).min(axis=(1, 2)) >= 0.5 for own in regions.values()], axis=0
     )

@@ -16,7 +16,7 @@ from neurocourse.meg.sensors import PER_TESLA, describe_channels
 CONDITIONS = ("neutral", "happy")
 _VISUAL = ((-0.025, -0.055, 0.0), (0.025, -0.055, 0.0))
 _MARKER = (-0.035, -0.065, -0.02)
-_EYE, _HEART, _ROOM = (0.0, 0.075, -0.02), (0.03, 0.02, -0.25), (2.0, 3.0, 1.0)
+EYE, _HEART, _ROOM = (0.0, 0.075, -0.02), (0.03, 0.02, -0.25), (2.0, 3.0, 1.0)
 _NOISE = {"mag": 10e-15, "grad": 5e-13}
 
 
@@ -59,7 +59,7 @@ def responses(times: Floats, seed: int, marker_ft: float = 0) -> Floats:
     data = np.zeros((len(CONDITIONS), len(helmet()["chs"]), len(times)))
     for peak, width in ((0.12, 0.04), (0.36, 0.07), (0.62, 0.07)):
         for place in _VISUAL:
-            source = pattern(place + random.normal(0, 0.003, 3), [1, 0, 0] + random.normal(0, 0.3, 3), 150)
+            source = pattern(place + random.normal(0, 0.003, 3), random.normal([1, 0, 0], 0.3), 150)
             data += random.lognormal(0, 0.2, (len(data), 1, 1)) * np.outer(source, _bump(times, peak, width))
     marker = pattern(_MARKER + random.normal(0, 0.002, 3), [0, 0, 1], marker_ft * random.lognormal(0, 0.2))
     data[0] += np.outer(marker, _bump(times, 0.62, 0.07))
@@ -105,7 +105,7 @@ def raw(seed: int, seconds: int = 30, rate: float = 200) -> Any:
     hum = np.sin(2 * np.pi * 0.37 * times) + 0.2 * np.sin(2 * np.pi * 50 * times)
     sources = [
         pattern(_HEART, [1, 0, 1], 1500),
-        pattern(_EYE, [1, 0, 0], 2000),
+        pattern(EYE, [1, 0, 0], 2000),
         pattern(_ROOM, [0, 1, 1], 20_000),
     ]
     data += np.array(sources).T @ np.array([beats, blinks, hum])

@@ -8,6 +8,7 @@ from tests.service.manual import run_examples
 
 HEADER = {
     "first_name": "Zelda",
+    "middle_name": "Meg",
     "last_name": "Quixwell",
     "his_id": "MRN-77310",
     "birthday": date(1961, 7, 23),
@@ -42,6 +43,8 @@ def test_a_file_is_read_again_and_its_header_reaches_nothing(study):
     stored = study.items("participants/A/meg-means")
     assert sorted(row["value"] for row in stored) == sorted(row["value"] for row in study.table(job, "means"))
     assert len(stored) == 102 * 6 and {row["date"] for row in stored} == {"2025-02-01"}
+
+    assert stored[0]["channel"] == "MEG0111" and "shown as *" in job["warnings"][0]
 
     def again(**params):
         return ok(study.post(f"participants/A/meg/{job['file']}/jobs", params, wait=60))

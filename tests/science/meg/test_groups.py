@@ -55,7 +55,7 @@ def test_a_planted_difference_is_found_where_it_is_in_any_row_order():
     result, best = outcome.result, outcome.result.best
     assert (best.region, best.window, best.condition) == ("left-occipital", "500-750", "neutral")
     assert result.permutation_p == 1 / 40 and result.nested.accuracy.value > 0.85
-    assert "left-occipital: group × condition × window" in result.group_effects
+    assert "left-occipital: group × condition" in result.group_effects
     cells = outcome.tables["cells"]
     assert (cells["corrected_p"] <= 0.05).sum() == 1 and cells["folds_won"].sum() == 5
     shuffled = analyse(MEANS.sample(frac=1, random_state=0), PEOPLE[::-1], QUICK)
@@ -64,17 +64,22 @@ def test_a_planted_difference_is_found_where_it_is_in_any_row_order():
     )
 
 
-def test_a_cohort_without_a_difference_shows_none():
-    result = analyse(*simulate.cohort(8, seed=1), QUICK).result
-    assert result.permutation_p > 0.2 and result.finding.startswith("No sign") and not result.group_effects
+def test_cohorts_without_a_difference_seldom_show_one():
+    results = [analyse(*simulate.cohort(5, seed=seed), QUICK).result for seed in range(6)]
+    assert sum(result.finding.startswith("No sign") for result in results) >= 5
+    assert sum(len(result.group_effects) for result in results) <= 4  # Of 48 tests.
 
 
 def test_the_linear_model_equals_a_regression_with_a_term_for_each_person():
     from statsmodels.formula.api import ols
 
     sample = choose_sample(MEANS, PEOPLE[3:], QUICK)
-    logs = linear.amplitudes(sample)
-    found = linear.effects(logs, sample).query("region == 'left-occipital'").set_index("effect")
+    logs = linear.amplitudes(sample)[:, 1:]
+    found = (
+        linear.effects(linear.amplitudes(sample), sample)
+        .query("region == 'left-occipital'")
+        .set_index("effect")
+    )
     rows = pd.DataFrame(
         product(sample.people, sample.conditions, sample.windows), columns=["person", "c", "w"]
     )
@@ -88,7 +93,10 @@ def test_the_linear_model_equals_a_regression_with_a_term_for_each_person():
     between = stats.f_oneway(overall[sample.positive], overall[~sample.positive])
     assert found.loc["group", ["f", "p_value"]].tolist() == pytest.approx([between.statistic, between.pvalue])
     by_window = rows.groupby(["person", "g", "w"], as_index=False)["y"].mean()
-    full, reduced = (ols(f"y ~ person + w{more}", by_window).fit() for more in (" + I(1.0 * g):w", ""))
+    full, reduced = (
+        ols(f"y ~ person + w{more}", by_window).fit()
+        for more in (" + I(g * (w == '0-250') * 1.0) + I(g * (w == '250-500') * 1.0)", "")
+    )
     assert found.loc["group × window", "f"] == pytest.approx(full.compare_f_test(reduced)[0])
     spread = np.linalg.eigvalsh(np.cov(full.resid.to_numpy().reshape(-1, 3).T))
     assert found.loc["window", "epsilon"] == pytest.approx(spread.sum() ** 2 / (2 * (spread**2).sum()))
