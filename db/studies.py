@@ -49,6 +49,7 @@ def by_id(connection: Connection, study_id: int) -> Values:
 
 def listing(only_id: int | None) -> sa.Select[*tuple[Any, ...]]:
     query = sa.select(studies.c.slug, studies.c.name, studies.c.timezone, studies.c.created_at)
+    query = query.where(~studies.c.slug.startswith("~"))  # An archive on its way in: see archive.py.
     return query if only_id is None else query.where(studies.c.id == only_id)
 
 

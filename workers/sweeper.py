@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from db import files, leases
 from db.columns import SECOND
+from services.archive.moving import clear_dead_archives
 from services.endings import retry_or_fail
 from services.freshness import due_refreshes, queue_refresh
 from services.imports import clear_dead_imports
@@ -60,6 +61,7 @@ def _chores(runtime: Runtime) -> list[tuple[Callable[[Runtime], None], float]]:
         (_resend_waiting, 2),
         (_refresh_stale, runtime.settings.refresh_seconds),
         (clear_dead_imports, 10),
+        (clear_dead_archives, 10),
         (_tidy, 60),
         (delete_old_jobs, 3600),
         (trim_delivery_log, 3600),

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from api.lists import Encoder
 from api.report import render_report
 from db import archive, leases, studies
 from db.columns import SECOND
@@ -27,6 +26,7 @@ from services.archive.moving import Export, open_restore
 from services.archive.schema import RestoreParams
 from services.archive.writing import write_archive
 from services.catalogue import ANALYSES, JOB_KINDS, RECORD_KINDS, SETTINGS
+from services.encoding import Encoder
 from services.errors import Problem
 from services.imports import open_import
 from services.kinds import Analysis, Upload
