@@ -31,6 +31,8 @@ class Grid(Schema):
 
 
 class ClassifierParams(Params):
+    """Learn to tell two groups apart by their blink reflexes, and test how well."""
+
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"features": "tbr", "positive": "ms", "negative": "control"}]}
     )
@@ -136,6 +138,8 @@ class ClassifierResult(Result, Metrics):
 
 
 class ScoreParams(Params):
+    """Score people with a classifier that an earlier job learnt."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [{"model": "JOB_ID"}]})
 
     model: str = Field(max_length=64)

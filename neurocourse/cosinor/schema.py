@@ -13,6 +13,8 @@ Covariate = Literal["age", "sex", "site", "group", "disease_years", Symptom]
 
 
 class CosinorParams(Params):
+    """Fit a daily rhythm to each person's ratings, and compare groups."""
+
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"symptom": "fatigue", "compare": "group", "covariates": ["age"]}]}
     )

@@ -24,6 +24,8 @@ _PAPER: dict[str, object] = {
 
 
 class PhenotypeParams(Params):
+    """Sort people into six fatigue phenotypes by the level and course of their day."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [{}, {"preset": "paper"}]})
 
     preset: Literal["default", "paper"] = "default"
