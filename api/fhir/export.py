@@ -51,7 +51,7 @@ def _asked(parameters: Parameters) -> tuple[list[str], int | None]:
     return [each for each in TYPES if each in types or not types], since
 
 
-@router.get(F + "/$export", status_code=202)
+@router.get(F + "/$export", status_code=202, response_class=Response)
 @router.get(F + "/Patient/$export", status_code=202, name="start_patient_export")
 async def start_export(call: Authenticated, study: StudySlug, base: Base) -> Response:
     """Everything that this key can read. Takes `_type` and `_since`; `Content-Location` leads to the manifest."""
@@ -98,10 +98,10 @@ async def get_export_manifest(call: Authenticated, study: StudySlug, base: Base,
     return await call.read(_manifest, study, base, export_id)
 
 
-@router.delete(F + "/$export/{export_id}", status_code=202)
+@router.delete(F + "/$export/{export_id}", status_code=202, response_class=Response)
 async def delete_export(call: Authenticated, study: StudySlug, export_id: str) -> Response:
     await call.write(bulk_exports.delete_export, study, export_id)
-    return Response(status_code=202)
+    return Response(status_code=202, response_class=Response)
 
 
 @router.get(F + "/$export/{export_id}/{resource_type}.ndjson")

@@ -36,6 +36,8 @@ router = APIRouter(
     default_response_class=_FhirResponse,
     responses={
         200: _RESOURCE,
+        201: _RESOURCE,
+        204: {"description": "Done."},
         **{status: {"description": "An OperationOutcome.", **_RESOURCE} for status in ("4XX", 503)},
     },
 )

@@ -1,9 +1,9 @@
 """A study's prompting rules, the schedule that a phone is given, and the result of refitting curves."""
 
 from datetime import time
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 
 from neurocourse.outcome import Result, Schema
 
@@ -22,7 +22,8 @@ class PromptRules(Schema):
     """How long a prompt stays open. It closes at bedtime at the latest."""
     first_after_hours: float = Field(default=0, ge=0, le=12)
     """From waking to the day's first prompt."""
-    default_wake: time = time(7)
+    # JSON Schema's format `time` wants an offset, which a local time has not.
+    default_wake: Annotated[time, WithJsonSchema({"type": "string", "examples": ["07:00"]})] = time(7)
     """The local wake time of someone with no diary entry and no actigraphy yet."""
     awake_hours: float = Field(default=16, ge=1, le=20)
     """From waking to bedtime, for someone whose bedtime is unknown."""
