@@ -52,7 +52,7 @@ def _asked(parameters: Parameters) -> tuple[list[str], int | None]:
 
 
 @router.get(F + "/$export", status_code=202, response_class=Response)
-@router.get(F + "/Patient/$export", status_code=202, name="start_patient_export")
+@router.get(F + "/Patient/$export", status_code=202, response_class=Response, name="start_patient_export")
 async def start_export(call: Authenticated, study: StudySlug, base: Base) -> Response:
     """Everything that this key can read. Takes `_type` and `_since`; `Content-Location` leads to the manifest."""
     parameters = parse_query(call.request.url.query)
