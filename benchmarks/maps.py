@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.parkinson import ask_peer, cpu_seconds
+from benchmarks.costs import ask_peer, cpu_seconds
 from benchmarks.timing import compare, seconds
 from neurocourse.maps.analysis import analyse
 from neurocourse.maps.data import from_arrays
