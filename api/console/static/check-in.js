@@ -130,7 +130,8 @@ async function keepForOffline() {
 
 offerCodeFromLink();
 addEventListener("hashchange", offerCodeFromLink);
-byId("leave")?.addEventListener("sent", () => window.caches?.delete("check-in"));
+// The kept page names its person, so it goes when the phone changes hands.
+document.addEventListener("sent", () => window.caches?.delete("check-in"), { capture: true });
 if (byId("ratings")) {
   const { timezone, prompts } = JSON.parse(byId("home").dataset.schedule);
   const outbox = new Outbox(byId("home").dataset.answers, reportSending);

@@ -43,6 +43,8 @@ function needsWidth({ layout, data }) {
 // So does a figure whose labels turn out to leave no room for it.
 function isCramped(plot) {
   const width = (selector) => plot.querySelector(selector)?.getBoundingClientRect().width;
+  const between = [...plot.querySelectorAll(".infolayer > [class^=legend]:not(.legend)")];
+  if (between.some((legend) => legend.getBoundingClientRect().height > 60)) return true;
   const forTicks = 12 * plot.querySelectorAll(".xtick").length;
   return width(".nsewdrag") < Math.max(LEAST_PLOT_PIXELS, forTicks, (width(".xtitle") ?? 0) - 60);
 }
