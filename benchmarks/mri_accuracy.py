@@ -66,9 +66,8 @@ def processed(seed, voxel_mm, effect=0):
     for name, scan in head.scans.items():
         found, true = np.array(getattr(outcome.result, name).from_mni), apply(head.from_mni[name], points)
         planted, gain = (np.log(values_at(each, true)) for each in (head.bias[name], bias_field(scan, found)))
-        errors.append(
-            [np.linalg.norm(apply(found, points) - true, axis=1).max(), planted.std(), (gain - planted).std()]
-        )
+        worst = np.linalg.norm(apply(found, points) - true, axis=1).max()
+        errors.append([worst, planted.std(), (gain - planted).std()])
     return unpacked(outcome.files["ratio-mni.nii.gz"]), errors
 
 

@@ -58,14 +58,12 @@ class _Montage:
         return go.Contour(
             z=self.of(self.arrays[name]),
             contours={"start": level, "end": level, "size": 1, "coloring": "none"},
-            line={"color": colour, "width": 0.8},
+            line={"color": colour, "width": 1.2},
             hoverinfo="skip",
         )
 
     def figure(self, traces: Iterable[Any], title: str, meta: dict[str, Any]) -> go.Figure:
-        figure = styled(
-            go.Figure(list(traces)), title, x="MNI millimetres; left is left, and in sagittal cuts, back"
-        )
+        figure = styled(go.Figure(list(traces)), title, x="Cuts in MNI millimetres; left is on the left")
         for number, (view, mm) in enumerate(self.cuts):
             y, x = self._corner(number)
             label = {"text": f"{_VIEWS[view][1]} = {mm:.0f}", "font": {"color": "white"}, "showarrow": False}

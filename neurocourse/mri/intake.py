@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import chain, count
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,8 +25,10 @@ from neurocourse.tabular.archive import is_zip
 
 MAX_UNPACKED_BYTES = 2**31
 MAX_MEMBERS = 20_000
-MAX_SERIES = 50
+MAX_SERIES = 100
 _CONVERT_SECONDS = 300
+_SIGNS_OF_GAPS = (b"Missing images", b"Interslice distance varies")
+_NO_IMAGE = "The file holds no MR image. Send a ZIP of DICOM files, or NIfTI (.nii, .nii.gz)."
 _INDEX = "series.json"
 _TOO_LARGE = (
     f"The archive unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB, {MAX_MEMBERS:,} files or "
@@ -36,7 +39,7 @@ _TOO_LARGE = (
 @dataclass(frozen=True)
 class Series:
     series: int
-    """DICOM's series number, where that tells them apart. Otherwise a count from 1."""
+    """DICOM's series number or, if that is taken or missing, the next that is free."""
     shape: list[int]
     voxel_mm: list[float]
     repetition_ms: float | None = None
@@ -127,7 +130,8 @@ def _keep_dicom(upload: Path, person: Pseudonym, archive: zipfile.ZipFile, origi
         _write(archive, f"dicom/{name}", content)
         # Converted as sent, since vendors keep geometry in private tags. Only voxels and numbers are taken on.
         file.seek(0)
-        with (originals / f"{len(names)}.dcm").open("wb") as copy:
+        (originals / name).parent.mkdir(exist_ok=True)
+        with (originals / name).open("wb") as copy:
             shutil.copyfileobj(file, copy)
     return others
 
@@ -150,29 +154,41 @@ def _described(number: int, image: Image, sidecar: dict[str, Any]) -> Series:
     )
 
 
-def _converted(originals: Path, out: Path) -> Iterator[tuple[Series, Image]]:
-    options = ["-g", "i", "-b", "y", "-ba", "y", "-z", "n", "-f", "%s", "-o", str(out), str(originals)]
+def _convert(series: Path) -> list[tuple[dict[str, Any], Path]]:
+    """The sidecar and file of each volume in a series' folder, or nothing if it is not whole."""
+    options = ["-g", "i", "-b", "y", "-ba", "y", "-z", "n", "-f", "volume", str(series)]
     try:  # What it prints can hold names, so none of it is kept.
         status = subprocess.run([dcm2niix.bin, *options], capture_output=True, timeout=_CONVERT_SECONDS)
     except subprocess.TimeoutExpired:
         raise InputError(_TOO_LARGE) from None
-    if b"Missing images" in status.stdout or b"Interslice distance varies" in status.stdout:
-        raise InputError("A series has slices missing or unevenly spaced. Export it again, whole.")
-    paths = sorted((path for path in out.glob("*.nii") if path.with_suffix(".json").exists()), key=_by_stem)
-    if status.returncode or not paths:
-        raise InputError("The DICOM files could not be converted to volumes. Export whole series again.")
-    sidecars = [json.loads(path.with_suffix(".json").read_text("latin-1"), strict=False) for path in paths]
-    numbers: list[Any] = [each.get("SeriesNumber") for each in sidecars]
-    if len(set(numbers)) < len(paths) or not all(isinstance(each, int) and each > 0 for each in numbers):
-        numbers = list(range(1, len(paths) + 1))
-    for number, path, sidecar in zip(numbers, paths, sidecars, strict=True):
+    if status.returncode or any(sign in status.stdout + status.stderr for sign in _SIGNS_OF_GAPS):
+        return []
+    return [
+        (json.loads(sidecar.read_text("latin-1"), strict=False), sidecar.with_suffix(".nii"))
+        for sidecar in sorted(series.glob("*.json"))
+    ]
+
+
+def _converted(originals: Path, warnings: list[str]) -> Iterator[tuple[Series, Image]]:
+    """One by one, so that a scout's uneven slices do not cost the scans beside it."""
+    folders, volumes = list(originals.iterdir()), []
+    if len(folders) > MAX_SERIES:
+        raise InputError(_TOO_LARGE)
+    converted = [_convert(folder) for folder in folders]
+    for sidecar, path in chain(*converted):
+        number = sidecar.get("SeriesNumber")
+        number = number if isinstance(number, int) and 0 < number < 2**30 else 1
+        # Sorting by content, since folders are named by UIDs that differ with the key.
+        volumes.append((number, path.name, zlib.crc32(path.read_bytes()), path, sidecar))
+    if faulty := converted.count([]):
+        warnings.append(f"{faulty} series could not be converted, having slices missing or unevenly spaced.")
+    taken, spare = set[int](), count(max((each[0] for each in volumes), default=0) + 1)
+    for number, _, _, path, sidecar in sorted(volumes, key=lambda each: each[:3]):
+        number = next(spare) if number in taken else number
+        taken.add(number)
         with path.open("rb") as file:
             image = read_nifti(file)
         yield _described(number, image, sidecar), image
-
-
-def _by_stem(path: Path) -> list[str]:
-    return _in_order(path.stem)
 
 
 def _sent_as_nifti(upload: Path) -> Iterator[tuple[Series, Image]]:
@@ -180,21 +196,20 @@ def _sent_as_nifti(upload: Path) -> Iterator[tuple[Series, Image]]:
     return ((_described(number, image, {}), image) for number, image in enumerate(images, 1))
 
 
-def take_in(upload: Path, person: Pseudonym, kept: Path) -> int:
-    """Writes the ZIP at `kept`, and gives the number of files left out. Beside DICOM, NIfTI is left out."""
+def take_in(upload: Path, person: Pseudonym, kept: Path) -> list[str]:
+    """Writes the ZIP at `kept`, and gives warnings. Beside DICOM, NIfTI is left out."""
     with tempfile.TemporaryDirectory(dir=kept.parent) as folder, zipfile.ZipFile(kept, "w") as archive:
-        (originals := Path(folder, "originals")).mkdir()
-        left_out = _keep_dicom(upload, person, archive, originals)
-        has_dicom, found, size = bool(archive.filelist), [], 0
-        for series, image in _converted(originals, Path(folder)) if has_dicom else _sent_as_nifti(upload):
+        left_out = _keep_dicom(upload, person, archive, Path(folder))
+        has_dicom, found, warnings, size = bool(archive.filelist), [], list[str](), 0
+        for series, image in _converted(Path(folder), warnings) if has_dicom else _sent_as_nifti(upload):
             found.append(asdict(series))
             size += image.stored.nbytes
             if len(found) > MAX_SERIES or size > MAX_UNPACKED_BYTES:
                 raise InputError(_TOO_LARGE)
             _write(archive, _member(series.series), nifti_bytes(image))
         if not found:
-            raise InputError(
-                "The file holds no MR image. Send a ZIP of DICOM files, or NIfTI (.nii, .nii.gz)."
-            )
+            raise InputError(f"{warnings[0]} Export whole series again." if warnings else _NO_IMAGE)
         _write(archive, _INDEX, json.dumps(found))
-    return left_out if has_dicom else left_out - len(found)
+    if left_out := left_out - (0 if has_dicom else len(found)):
+        warnings.append(f"Not kept: {left_out} of the archive's files, which are no MR images of its format.")
+    return warnings

@@ -18,6 +18,8 @@ from neurocourse.mri.volume import Floats, Volume
 MAX_VOXELS = 2**27
 HEAD_BYTES = 4096
 _MAX_HEADER_BYTES = 2**24
+_LARGEST_VALUE = 1e30
+"""Beyond it sums overflow, so like NaN it counts as missing."""
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _DAMAGED = "A NIfTI file is damaged or cut short. Export it again."
 
@@ -36,7 +38,7 @@ class Image:
         data = np.array(self.stored.T, np.float32, order="C")
         data *= self.slope
         data += self.intercept
-        data[~np.isfinite(data)] = 0
+        data[~(np.abs(data) < _LARGEST_VALUE)] = 0
         return Volume(data, self.affine[:, [2, 1, 0, 3]])
 
 

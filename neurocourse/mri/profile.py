@@ -51,8 +51,8 @@ _SEQUENCES = _names("""
     PurposeOfReferenceCodeSequence ReferencedImageEvidenceSequence SourceImageEvidenceSequence
     ReferencedSeriesSequence ReferencedSOPSequence AnatomicRegionSequence
 """)
-_DEVICE_SEQUENCES = _names("""
-    UDISequence TransducerIdentificationSequence ContributingEquipmentSequence
+_DEVICE_IDENTITY = _names("""
+    ModifyingDeviceID UDISequence TransducerIdentificationSequence ContributingEquipmentSequence
 """)
 _SCALING = _names("""
     RealWorldValueMappingSequence RealWorldValueSlope RealWorldValueIntercept MeasurementUnitsCodeSequence
@@ -152,11 +152,10 @@ def _rule(tag: int) -> tuple[str, str, str]:
         action = "replace"
     elif keyword in _KEPT:
         action = "keep"
-    elif tag >> 16 not in _GROUPS and keyword not in _SCALING:
+    elif keyword in _DEVICE_IDENTITY or (tag >> 16 not in _GROUPS and keyword not in _SCALING):
         pass
     elif vr == "SQ":
-        is_allowed = keyword in _SEQUENCES if tag >> 16 == 0x0008 else keyword not in _DEVICE_SEQUENCES
-        action = "descend" if is_allowed else "remove"
+        action = "descend" if tag >> 16 != 0x0008 or keyword in _SEQUENCES else "remove"
     elif keyword in _CODED:
         action = "code"
     elif vr in (*_NUMBERS, "CS", "UI"):

@@ -18,6 +18,7 @@ from services.endings import MAX_LOSSES
 from tests import stack
 from tests.science.mri.planted import NAME, identified_nifti, mosaic, names_patient
 from tests.service.driver import new_study, ok
+from tests.service.manual import run_examples
 from tests.service.test_erasure import files_holding
 from tests.service.test_jobs import state
 from tests.service.test_mri import MRI, exported
@@ -161,3 +162,10 @@ def test_voided_and_erased_people_leave_the_map(cohort):
     for code in codes[1:]:
         ok(study.delete(f"participants/{code}"))
     assert state(study, job)["files"] == [] and study.get(download).status_code == 404
+
+
+def test_the_manual_works_as_written(embedded, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    job = run_examples("mri.md", embedded, monkeypatch)["job"]
+    assert job.table("clusters")["higher"][0] == "tired"
+    assert nibabel.load("statistic.nii.gz").get_fdata().max() > job.result["threshold"]

@@ -36,8 +36,7 @@ def _kept(task: Task, person: Values, warnings: list[str]) -> Kept:
     if file and file["kind"] != files.IDENTIFIED:
         return Kept(upload)
     kept = task.scratch / "kept.zip"
-    if left_out := take_in(upload, Pseudonym(person["code"], key), kept):
-        warnings.append(f"Not kept, as they are no MR images: {left_out} of the archive's files.")
+    warnings += take_in(upload, Pseudonym(person["code"], key), kept)
     upload.unlink()
     task.keep_instead(kept)
     return Kept(kept)

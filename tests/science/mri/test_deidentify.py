@@ -69,6 +69,7 @@ def test_no_attribute_of_the_standard_lets_an_identifier_through(syntax):
     image.SharedFunctionalGroupsSequence = [
         item(PixelMeasuresSequence=[item(SliceThickness=3, **everywhere)])
     ]
+    image.ModifyingDeviceID = NAME
     image.add_new("BodyPartExamined", "CS", f"Mrs {NAME}")
     image.file_meta.TransferSyntaxUID = syntax
     assert len(everywhere) > 900 and names_patient(written(image))
@@ -118,6 +119,12 @@ def test_dicom_becomes_the_volume_that_it_was_made_from(take_in):
     assert_same_place_and_values(kept.image(7).volume(), SMALL)
     assert not names_patient(kept.path.read_bytes())
     assert len(zipfile.ZipFile(kept.path).namelist()) == len(files) + 2
+
+
+def test_a_series_with_a_gap_or_a_taken_number_does_not_cost_the_others(take_in):
+    twin = series(2, SeriesInstanceUID="1.2.3")
+    kept = take_in(in_zip([*series(1)[:2], *series(1)[3:], *series(2), *twin, *series(3)]))
+    assert sorted(each.series for each in kept.series()) == [2, 3, 4]
 
 
 @pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
@@ -175,7 +182,7 @@ REFUSED = {
     "nests sequences": lambda: series(SourceImageSequence=nested(20))[0],
     "archive is damaged": lambda: in_zip(series())[:-40],
     "more than 2 GB": claiming_3_gb,
-    "50 images": lambda: in_zip([nifti_with()] * 51),
+    "100 images": lambda: in_zip([nifti_with()] * 101),
     "voxels. Send": lambda: gzip.compress(nifti_with(dim=[3, 30000, 30000, 30000, 1, 1, 1, 1])),
     "left cannot be told": lambda: nifti_with(sform_code=0, qform_code=0),
     "NIfTI file is damaged": lambda: nifti_with()[:-100],
