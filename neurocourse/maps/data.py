@@ -80,4 +80,4 @@ def from_arrays(values: Floats, codes: Rows | None = None, sizes: Rows | None = 
     levels = [column[:, None] == np.arange(size) for column, size in zip(codes.T, sizes, strict=True)]
     ones = np.ones(len(values))
     statistics = np.column_stack([known, *levels, (known**2).sum(axis=1), ones, seen[:, gappy]])
-    return Data(np.ascontiguousarray(statistics), ones, np.cumsum(gappy) * gappy, sizes)
+    return Data(np.ascontiguousarray(statistics), ones, np.where(gappy, np.cumsum(gappy), 0), sizes)

@@ -88,7 +88,7 @@ def _grams(grid: Grid, masses: Floats, ridge: Floats) -> Floats:
 
 
 def _solve_each(matrices: Floats, columns: Floats) -> Floats:
-    return np.linalg.solve(matrices, columns.T[:, :, None])[:, :, 0].T
+    return np.asarray(np.linalg.solve(matrices, columns.T[:, :, None])[:, :, 0].T)
 
 
 def _least_squares(sums: Floats, data: Data, grid: Grid, ridge: float) -> tuple[Floats, float]:

@@ -114,7 +114,7 @@ def split_at(tree: Tree, name: str, points: Floats, data: Data, settings: Settin
         raise InputError(f"children: there is no map {name}. The maps are {', '.join(sorted(tree.sheets))}.")
     own = tree.members(data)[name].of(data)
     owner = children.nearest_points(tree.sheets[name], points, own, tree.grid)
-    people = np.bincount(owner, own.weights, len(points))
+    people = np.bincount(owner, own.weights, len(points)).astype(float)
     if people.min() >= FEWEST_ON_A_MAP:
         fit = train(children.started(owner, own, tree.grid), own, settings)
         if not fit.starved:
