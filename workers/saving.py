@@ -33,7 +33,6 @@ _LIBRARIES = (
     "nibabel",
     "nilearn",
     "pydicom",
-    "SimpleITK",
 )
 
 
