@@ -68,7 +68,7 @@ def bias_field(scan: Volume, from_mni: Floats) -> Volume:
     chances, terms, terms_on_grid = _atlas()
     coarse = coarsened(scan, 2).moved(np.linalg.inv(from_mni))
     values = values_at(coarse, points)
-    usable = reaches(coarse, points) & (values > max(0.1 * np.median(values), 0))
+    usable = reaches(coarse, points) & (values > max(0.1 * float(np.median(values)), 0))
     coefficients = _fit(np.log(values[usable]), chances[:, usable], terms[usable])
     field = (terms_on_grid @ coefficients).clip(-2, 2)
     return grid.holding(np.exp(field).reshape(grid.data.shape)).moved(from_mni)

@@ -36,7 +36,8 @@ class _Montage:
 
     def _cut(self, volume: NDArray[Any], view: str, mm: float) -> NDArray[Any]:
         axis, affine = _VIEWS[view][0], self.arrays["affine"]
-        return volume.take(round((mm - affine[2 - axis, 3]) / affine[2 - axis, axis]), axis, mode="clip")
+        index = round((mm - affine[2 - axis, 3]) / affine[2 - axis, axis])
+        return np.asarray(volume.take(index, axis, mode="clip"))
 
     def _corner(self, number: int) -> tuple[int, int]:
         row, column = divmod(number, self.across)

@@ -148,7 +148,9 @@ def _described(number: int, image: Image, sidecar: dict[str, Any]) -> Series:
         number,
         list(image.stored.shape),
         [round(math.hypot(*axis), 3) for axis in image.affine[:3, :3].T],
-        *(_milliseconds(sidecar.get(f"{name}Time")) for name in ("Repetition", "Echo", "Inversion")),
+        repetition_ms=_milliseconds(sidecar.get("RepetitionTime")),
+        echo_ms=_milliseconds(sidecar.get("EchoTime")),
+        inversion_ms=_milliseconds(sidecar.get("InversionTime")),
         derived="DERIVED" in sidecar.get("ImageType", ()),
         scanner=scanner or None,
     )

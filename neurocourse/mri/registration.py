@@ -61,10 +61,10 @@ def _to_pointwise(joint: Floats, count: int) -> float:
         in_row[row] += joint[row, column]
         in_column[column] += joint[row, column]
     for row, column in np.ndindex(joint.shape):
-        weight = joint[row, column]
+        weight = float(joint[row, column])
         if weight > 0:
             joint[row, column] = np.log(weight * count / (in_row[row] * in_column[column]))
-            total += weight * joint[row, column]
+            total += weight * float(joint[row, column])
     return total
 
 

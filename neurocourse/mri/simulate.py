@@ -41,13 +41,13 @@ class Head:
 def _anatomy(fine: bool) -> dict[str, Volume]:
     """The template's tissues inside shells of fluid, bone and scalp."""
     coarse = template().brain
-    away = coarse.holding(ndimage.distance_transform_edt(coarse.data < 0.5, 2))
+    distance = ndimage.distance_transform_edt(coarse.data < 0.5, 2)
     grey, white = (read_map("gm"), read_map("wm")) if fine else (template().grey, template().white)
-    away = resampled(away.holding(away.data - 99), grey).data + 99
+    away = resampled(coarse.holding(distance - 99), grey).data + 99  # Far away, where resampling gives 0.
     fluid, bone, scalp = ((edge - away).clip(0, 2) / 2 for edge in (4, 10, 16))
     shares = (grey.data, white.data, (fluid - grey.data - white.data).clip(0), bone - fluid, scalp - bone)
     return {
-        name: grey.holding(sum(level * share for level, share in zip(levels, shares, strict=True)))
+        name: grey.holding(np.tensordot(np.array(levels, np.float32), shares, 1))
         for name, levels in _BRIGHTNESS.items()
     }
 
@@ -83,9 +83,8 @@ def simulate(
     t2 = anatomy["t2"]
     gain = _ripple(t2, random, 12, 0.02)
     centre = apply(np.linalg.inv(t2.affine), EFFECT_AT)
-    squares = sum(
-        (axis - at) ** 2 for axis, at in zip(np.indices(gain.shape, sparse=True), centre, strict=True)
-    )
+    x, y, z = (np.arange(size) - at for size, at in zip(gain.shape, centre, strict=True))
+    squares = x[:, None, None] ** 2 + y[:, None] ** 2 + z**2
     gain[squares <= (EFFECT_RADIUS_MM / t2.spacing[0]) ** 2] *= 1 + effect
     tissues = {"t1": anatomy["t1"], "t2": t2.holding(t2.data * gain)}
 
@@ -132,7 +131,8 @@ def dicom_series(scan: Volume, contrast: str, number: int, **attributes: Any) ->
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
         image.set_pixel_data(pixels.astype(np.uint16), "MONOCHROME2", 16, generate_instance_uid=False)
-        image.update(shared | attributes)
+        for keyword, value in (shared | attributes).items():
+            setattr(image, keyword, value)
         image.SOPInstanceUID = generate_uid(entropy_srcs=[image.SeriesInstanceUID, str(index)])
         image.InstanceNumber = index + 1
         image.ImagePositionPatient = apply(to_patient, np.array([index, 0, 0])).round(4).tolist()
