@@ -1,4 +1,4 @@
-"""The client's read of a million rows against paging JSON, archives, and the commands' whole wait."""
+"""The client's read of a million rows against paging JSON, and the commands' whole wait."""
 
 import os
 import subprocess
@@ -41,24 +41,19 @@ def tables(service, study, name):
     assert set(frames) == {PEOPLE * EACH}
 
 
-def archives(study, folder):
-    file = folder / "study.zip"
-    out = seconds(lambda: study.export(file))
-    back = seconds(lambda: study.client.import_archive(file, "copy"))
-    print(f"Archive of them: export {out:.2f} s, {file.stat().st_size / 2**20:.1f} MB; import {back:.2f} s")
-
-
 def commands(service, folder):
     file = folder / "checkins.csv"
     as_sent(simulate_study(people=60, days=14).checkins).to_csv(file, index=False)
     environment = os.environ | {"NEUROCOURSE_URL": service.url, "NEUROCOURSE_KEY": service.admin_key}
+    warm = Client(service.url, service.admin_key).create_study("warm", "Simulated", "UTC")
+    warm.import_table("checkins", file)
+    warm.analyze("fatigue-phenotypes").save(folder / "warm")  # A running service has its libraries loaded.
     for words in (
         "--help",
         "import checkins checkins.csv --study small --create UTC",
         "analyze fatigue-phenotypes --study small --out served",
         "jobs --study small",
         "export --study small",
-        "analyze cosinor --checkins checkins.csv --out rhythm",
         "analyze fatigue-phenotypes --checkins checkins.csv --out results",
     ):
         command = [*stack.COMMAND, *words.split()]
@@ -72,12 +67,11 @@ def commands(service, folder):
 def main():
     with (
         tempfile.TemporaryDirectory() as folder,
-        stack.running(preload=True, refresh_seconds=3600) as service,
+        stack.running(refresh_seconds=3600) as service,
     ):
         study = Client(service.url, service.admin_key).create_study("big", "Simulated", "UTC")
         store_checkins(service, study.slug, range(PEOPLE), EACH)
         tables(service, study, "SQLite")
-        archives(study, Path(folder))
         commands(service, Path(folder))
 
 

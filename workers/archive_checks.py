@@ -70,7 +70,7 @@ def _distinct(rows: pa.Table, column: str) -> list[Any]:
 def _check_ranges(sheet: Sheet, rows: pa.Table) -> None:
     specs = field_specs(sheet.record) if sheet.record else {}
     for field in rows.schema:
-        column = rows[field.name]
+        column, bounds = rows[field.name], list[Any]()
         if pa.types.is_temporal(field.type):
             bounds = [each.date() if pa.types.is_date(field.type) else each for each in _YEARS]
         elif field.name.endswith("_offset") and field.name not in specs:

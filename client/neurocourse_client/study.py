@@ -10,7 +10,7 @@ from neurocourse_client import results
 from neurocourse_client.bars import bar
 from neurocourse_client.devices import device_files
 from neurocourse_client.job import Job
-from neurocourse_client.transport import segment
+from neurocourse_client.transport import ApiError, segment
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,14 +125,19 @@ class Study:
         with bar(self._transport.progress, kind) as advance:
             for turn in range(len(files) + _UPLOADS_AHEAD):
                 if turn < len(files):
-                    path = f"{self.path}/{_person(files[turn][0])}/{segment(kind)}"
-                    jobs.append(
-                        self._job(self._transport.upload(path, files[turn][1], params, quiet=True), False)
-                    )
+                    jobs.append(self._send_one(*files[turn], kind, params))
                 if turn >= _UPLOADS_AHEAD:
                     jobs[turn - _UPLOADS_AHEAD].wait(progress=False, check=False)
                 advance(len(jobs) + max(turn + 1 - _UPLOADS_AHEAD, 0), 2 * len(files))
         return {file: job for (_, file), job in zip(files, jobs, strict=True)}
+
+    def _send_one(self, code: str, file: Path, kind: str, params: Mapping[str, Any]) -> Job:
+        path = f"{self.path}/{_person(code)}/{segment(kind)}"
+        try:
+            return Job(self._transport, self._transport.upload(path, file, params, quiet=True))
+        except ApiError as error:
+            error.args = (f"{file}: {error} The files after it were not sent.",)
+            raise
 
     def _codes(self) -> set[str]:
         """Asked for whole, so that no file's name leaves this machine."""

@@ -33,7 +33,10 @@ class ApiError(Exception):
         self.status = response.status_code
         is_problem = response.headers.get("content-type") == "application/problem+json"
         self.problem: dict[str, Any] = response.json() if is_problem else {"detail": response.reason_phrase}
-        super().__init__(f"{self.status}: {self.problem['detail']}")
+        # A bare status, as for a misspelt analysis, does not say what it is about.
+        is_bare = self.problem["detail"] == response.reason_phrase
+        call = f" ({response.request.method} {response.request.url.path})" if is_bare else ""
+        super().__init__(f"{self.status}: {self.problem['detail']}{call}")
 
 
 class Unreachable(ConnectionError):

@@ -149,10 +149,11 @@ class _Loader:
         return rows
 
     def _load_original(self, file: Values) -> None:
-        path, digest, size = layout.original_path(file["id"]), hashlib.sha256(), 0
+        file_id: str = file["id"]
+        path, digest, size = layout.original_path(file_id), hashlib.sha256(), 0
         for chunk in self.source.chunks(path) if path in self.source.unread else ():
             with self.task.writing() as connection:
-                archive.add_chunk(connection, self.new_ids.get(file["id"], file["id"]), size, chunk)
+                archive.add_chunk(connection, self.new_ids.get(file_id, file_id), size, chunk)
             digest.update(chunk)
             size += len(chunk)
         if size != file["bytes"] or (size and digest.hexdigest() != file["sha256"]):
