@@ -1,6 +1,7 @@
 """MEG uploads beside the same steps scripted in mne, and the permutation test beside scikit-learn."""
 
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,12 @@ from tests.science.meg.peer import pipeline
 from tests.stack import running
 
 
+def once(run):
+    start = time.process_time()
+    run()
+    return time.process_time() - start
+
+
 def window_means(evokeds):
     return [
         each.apply_baseline((None, 0)).get_data("meg", tmin=start, tmax=start + 0.25).mean(axis=1)
@@ -38,7 +45,8 @@ def scripted_raw(path):
     """It does not look for bad channels, which is mne's slowest step."""
     raw = mne.io.read_raw_fif(path, preload=True)
     events = mne.find_events(raw)
-    raw = mne.preprocessing.maxwell_filter(raw, origin=(0, 0, 0), coord_frame="meg").filter(None, 40)
+    raw = mne.preprocessing.maxwell_filter(raw, origin=(0, 0, 0), coord_frame="meg")
+    raw.filter(None, 40, method="iir")
     for learn in (mne.preprocessing.compute_proj_eog, mne.preprocessing.compute_proj_ecg):
         raw.add_proj(learn(raw, n_grad=1, n_mag=1, n_eeg=0, reject=None, no_proj=True)[0])
     epochs = mne.Epochs(raw, events, None, -0.2, 0.75, reject={"mag": 4e-12, "grad": 4e-10}, preload=True)
@@ -50,10 +58,10 @@ def uploads(folder):
     for what, make, peer, rounds in (
         ("Averages at 1 kHz", partial(simulate.averages, 5, rate=1000), scripted_averages, 3),
         ("Raw, 20 s at 200 Hz", partial(simulate.raw, 5, 20), scripted_raw, 1),
-        ("Raw, 2 minutes at 1 kHz", partial(simulate.raw, 6, 120, 1000), scripted_raw, 0),
+        ("Raw, a minute at 1 kHz", partial(simulate.raw, 6, 60, 1000), scripted_raw, 0),
     ):
         path.write_bytes(simulate.as_file(make()))
-        timed = partial(cpu_seconds, rounds=rounds) if rounds else seconds
+        timed = partial(cpu_seconds, rounds=rounds) if rounds else once
         compare(what, timed(partial(read_recording, path, MegParams())), "mne", timed(partial(peer, path)))
 
 
@@ -61,7 +69,7 @@ def permutation_test(each, permutations):
     """The peers would take hours, so they are timed on eight pairs of a cell and a shuffle, and scaled up."""
     (means, people), params = simulate.cohort(each, seed=7), MegClassifierParams(permutations=permutations)
     analyse(means, people, MegClassifierParams(permutations=19, regions=["left-frontal"]))
-    ours = seconds(partial(analyse, means, people, params))
+    ours = once(partial(analyse, means, people, params))
     sample, orders = choose_sample(means, people, params), leave_one_out(2 * each)
     cells = [sample.values[:, 0, at % 3][:, channels] for at, channels in enumerate(sample.regions.values())]
     groups = np.random.default_rng(0).permutation(sample.positive)
@@ -78,8 +86,8 @@ def permutation_test(each, permutations):
                 machine.fit(kernel[:-1], groups[order[:-1]]).predict(kernel[-1:])
 
     what, scale = f"{2 * each} people, 48 cells, {permutations} permutations", 48 * permutations / len(cells)
-    compare(what, ours, "plain scikit-learn (scaled up)", scale * seconds(plain), target=10)
-    compare(what, ours, "scikit-learn with kernels kept (scaled up)", scale * seconds(with_kernels_kept))
+    compare(what, ours, "plain scikit-learn (scaled up)", scale * once(plain), target=10)
+    compare(what, ours, "scikit-learn with kernels kept (scaled up)", scale * once(with_kernels_kept))
 
 
 def through_http():

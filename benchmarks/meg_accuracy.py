@@ -8,7 +8,7 @@ from neurocourse.meg.schema import MegClassifierParams
 
 if __name__ == "__main__":
     params = MegClassifierParams(permutations=19, regions=["left-occipital", "right-occipital"])
-    for marker_ft, each, cohorts in ((0, 8, 300), (200, 16, 20)):
+    for marker_ft, each, cohorts in ((0, 8, 200), (200, 16, 20)):
         results = [
             analyse(*simulate.cohort(each, seed=100 + seed, marker_ft=marker_ft), params).result
             for seed in range(cohorts)

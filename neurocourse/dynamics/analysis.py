@@ -4,7 +4,9 @@ import numpy as np
 
 from neurocourse.dynamics.accuracy import Checked, Solver, first_mesh
 from neurocourse.dynamics.march import Simulator
+from neurocourse.dynamics.mesh import Mesh
 from neurocourse.dynamics.optimise import Optimiser, first_values
+from neurocourse.dynamics.polynomials import Floats
 from neurocourse.dynamics.schema import ConstraintCheck, DynamicModelParams, DynamicModelResult
 from neurocourse.dynamics.tables import solution_tables
 from neurocourse.dynamics.trajectory import Trajectory
@@ -18,9 +20,21 @@ def accuracy_warnings(params: DynamicModelParams, error: float) -> list[str]:
     return [f"A simulation on a finer mesh {size}, so the tolerance of {params.target:g} is not met."]
 
 
-def _simulate(simulator: Simulator, threshold: float | None) -> Trajectory:
-    constants, controls = first_values(simulator.system.params)
-    return simulator.simulate(first_mesh(simulator.system, constants), controls, threshold)
+class _Simulation:
+    """Each call starts from the mesh of the call before."""
+
+    shares: Floats | None = None
+
+    def __call__(self, simulator: Simulator, threshold: float | None) -> Trajectory:
+        system, (constants, controls) = simulator.system, first_values(simulator.system.params)
+        mesh = (
+            first_mesh(system, constants)
+            if self.shares is None
+            else Mesh.through(system, constants, self.shares)
+        )
+        trajectory = simulator.simulate(mesh, controls, threshold)
+        self.shares = trajectory.mesh.own_shares
+        return trajectory
 
 
 def _describe(params: DynamicModelParams, checked: Checked) -> DynamicModelResult:
@@ -49,7 +63,7 @@ def _describe(params: DynamicModelParams, checked: Checked) -> DynamicModelResul
 @np.errstate(all="ignore")
 def solve(params: DynamicModelParams) -> Outcome[DynamicModelResult]:
     optimiser = Optimiser() if params.task == "optimise" else None
-    checked = Solver(params).to_tolerance(optimiser or _simulate)
+    checked = Solver(params).to_tolerance(optimiser or _Simulation())
     result = _describe(params, checked)
     if optimiser:
         result.objective = float(checked.trajectory.totals[0])

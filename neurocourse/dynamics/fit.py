@@ -113,13 +113,15 @@ class Fitter:
             jac=self._jacobian,
             bounds=(self.lowest, self.highest),
             x_scale=self.typical,
-            ftol=1e-7,
             gtol=1e-12,
         )
-        found = [descend(start) for start in starts if np.isfinite(self._misfit(start)).all()]
-        if not (found := [each for each in found if each.success]):
+        # Roughly from each start, which is enough to tell minima apart, and then to the bottom of the best.
+        starts = [start for start in starts if np.isfinite(self._misfit(start)).all()]
+        if len(starts) > 1:
+            starts = [min((descend(start, ftol=1e-3) for start in starts), key=lambda each: each.cost).x]
+        if not starts or not (best := descend(starts[0], ftol=1e-7)).success:
             raise Unsolved("The fit did not converge. Give better guesses or closer bounds.")
-        self.best = min(found, key=lambda each: each.cost)
+        self.best = best
         return np.asarray(self.best.x)
 
     def _reweigh(self) -> bool:

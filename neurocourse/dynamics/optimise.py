@@ -161,6 +161,7 @@ def _simultaneous(programme: Programme) -> tuple[Floats, str, int]:
         "ipopt": _IPOPT,
         "print_time": False,
         "show_eval_warnings": False,
+        "detect_simple_bounds": True,
         "calc_lam_p": False,
         "no_nlp_grad": True,
     }

@@ -156,7 +156,7 @@ def from_raw(raw: Any, params: MegParams, progress: Progress) -> Responses:
     raw, sss = _separate(raw, params, notes)
     progress(0.4)
     if params.lowpass_hz < min(raw.info["lowpass"], rate / 2):
-        raw.filter(None, params.lowpass_hz, picks="meg")
+        raw.filter(None, params.lowpass_hz, picks="meg", method="iir")
     progress(0.7)
     if not params.projections:
         raw.del_proj([at for at, each in enumerate(raw.info["projs"]) if not each["active"]])
