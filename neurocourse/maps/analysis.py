@@ -31,6 +31,8 @@ from neurocourse.maps.tree import SAMPLE, Tree, grow, plant, split_at
 from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progress
 
 _ENOUGH_FOR_A_FINE_MAP = 500
+_LEAST_SPREAD = 0.05
+"""Of log densities a column. Where most people tie, the smallest difference would otherwise be unusual."""
 
 
 def analyse(
@@ -186,7 +188,7 @@ def _fences(fit: Floats, leaf: pd.Series, leaves: Sequence[str]) -> dict[str, fl
 
     def fence(values: Floats) -> float:
         low, high = np.quantile(values if len(values) >= FEWEST_PEOPLE else fit, [0.25, 0.75])
-        return float(low - 3 * (high - low))
+        return float(low - 3 * max(high - low, _LEAST_SPREAD))
 
     return {name: fence(fit[leaf == name]) for name in leaves}
 

@@ -30,7 +30,10 @@ def from_measurements(
     categorical: Collection[str] = (),
     units: Mapping[str, str] | None = None,
 ) -> Source:
-    """`named` measures are kept however few have them. `units` overrides a measure's commonest unit."""
+    """`named` measures are kept however few have them.
+
+    `units` holds a model's measures. Neither their unit nor their kind is then judged from these records.
+    """
     person, people = pd.factorize(records["participant"], sort=True)
     measure, names = pd.factorize(records["name"], sort=True)
     chosen, in_unit = _one_unit_each(records, measure, list(names), units or {})
@@ -44,7 +47,8 @@ def from_measurements(
     found = values[starts if summary == "first" else starts + counts - 1]
     if summary == "mean" and len(values):
         distinct = pd.Series(values).groupby(np.repeat(column, counts)).nunique()
-        averaged = ~names.isin(categorical) & (distinct.reindex(range(len(names))).to_numpy() != 2)
+        binary = (distinct.reindex(range(len(names))).to_numpy() == 2) & ~names.isin(list(units or ()))
+        averaged = ~(binary | names.isin(categorical))
         found = np.where(averaged[column], np.add.reduceat(values, starts) / counts, found)
 
     kept = names.isin(named) | (2 * np.bincount(column, minlength=len(names)) >= len(people))

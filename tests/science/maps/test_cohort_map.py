@@ -70,7 +70,9 @@ def test_held_out_people_split_a_cohort_too_small_for_message_length():
     planes = np.einsum("nk,nkd->nd", random.uniform(-1, 1, (160, 2)), random.normal(size=(2, 2, 30))[side])
     table = coded(random.normal(planes + 2 * side[:, None], 0.2))
     assert "needs 302 people" in run(table, **COARSE).warnings[0]
-    people = run(table, choose_by="held-out", max_children=3, depth=2, **COARSE).tables["participants"]
+    outcome = run(table, choose_by="held-out", max_children=3, depth=2, **COARSE)
+    people = outcome.tables["participants"]
+    assert np.abs(draw(outcome, "profiles").data[0].z).max() > 0.9
     assert sorted(pd.crosstab(people["map"], side).to_numpy().ravel()) == [0, 0, 80, 80]
 
 
@@ -164,6 +166,8 @@ def test_repeated_measurements_give_one_value_in_one_unit():
         assert source.frame.loc["A"].tolist() == expected
     assert source.warnings == ["Only values of weight in kg were used."]
     assert list(source.skipped) == ["rare"]
+    alone = from_measurements(records[:2], "mean", units={"weight": "kg"})
+    assert alone.frame["weight"].tolist() == [75], "two values do not make a model's measure binary"
     assert from_measurements(records, named=["weight"], units={"weight": "lb"}).frame["weight"].max() == 190
 
 
