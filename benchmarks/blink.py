@@ -42,17 +42,22 @@ def read_all(path):
     return [channel.samples() for channel in read_recording(path).channels]
 
 
+def with_edfio(file):
+    """Samples and annotations, as ours gives."""
+    return [signal.data for signal in file.signals], file.annotations
+
+
 def readers(path):
     for count in (30_000, 600_000):
         signals = dict(zip("abcd", np.random.default_rng(0).normal(size=(4, count)), strict=True))
         counts = [(name, (1000 * values).astype(int).tolist(), 1) for name, values in signals.items()]
         table = pd.DataFrame({"time_ms": np.arange(count)} | signals).round(4)
         formats = {
-            "EDF+": (edf_bytes(signals), "edfio", lambda: [s.data for s in edfio.read_edf(path).signals]),
+            "EDF+": (edf_bytes(signals), "edfio", lambda: with_edfio(edfio.read_edf(path))),
             "BDF+": (
                 edf_bytes(signals, bdf=True),
                 "edfio",
-                lambda: [s.data for s in edfio.read_bdf(path).signals],
+                lambda: with_edfio(edfio.read_bdf(path)),
             ),
             "acq": (acq_bytes(counts), "bioread", lambda: [c.data for c in bioread.read(str(path)).channels]),
             "CSV": (table.to_csv(index=False).encode(), "pandas", lambda: pd.read_csv(path)),

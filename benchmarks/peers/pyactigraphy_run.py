@@ -4,6 +4,7 @@ import json
 import sys
 import time
 import warnings
+from io import StringIO
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,7 @@ def wakes(path, kind):
 
 
 if __name__ == "__main__":
-    answers, sys.stdout = sys.stdout, sys.stderr
+    answers, sys.stdout = sys.stdout, StringIO()  # Its readers print remarks.
     for line in sys.stdin:
         task, *arguments = json.loads(line)
         print(

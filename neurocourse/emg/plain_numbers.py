@@ -4,6 +4,7 @@ It never makes text cells, which would take several times the file's size. At th
 not expect it gives up, and the general reader says what is wrong.
 """
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,8 @@ from neurocourse.errors import InputError
 from neurocourse.tabular.numbers import parse_numbers
 from neurocourse.tabular.table import MAX_CELLS, Recognise, Table, read_table
 
-_HEAD_BYTES = 4096
+_HEAD_BYTES = 2**14
+_FIRST_ROWS = re.compile(rb"(?:^[-+.,;|\t\deE]*\d[,;|\t]*\r?\n){3}", re.MULTILINE)
 _ZERO, _POINT, _MINUS, _PLUS, _E, _RETURN, _NEWLINE = b"0.-+e\r\n"
 _LOWER_CASE = 0x20
 _POWERS = 10.0 ** np.arange(64)
@@ -65,7 +67,9 @@ def _parse(text: NDArray[np.uint8], separator: int, columns: Floats) -> bool:
 
 def read_plain(content: bytes, recognise: Recognise) -> Table | None:
     """The table with columns of numbers in place of text, or None if the file is not that simple."""
-    head = content[: content.rfind(b"\n", 0, _HEAD_BYTES) + 1]
+    if not (first := _FIRST_ROWS.search(content, 0, _HEAD_BYTES)):
+        return None
+    head = content[: first.end()]
     try:
         table = read_table(head, recognise)
     except InputError:
