@@ -24,7 +24,7 @@ def test_what_unpacks_past_the_limit_is_refused(embedded):
         for _ in range(8):
             writer.write_table(rows)
     assert repeated.tell() < 2**17
-    for name, content in (("model.npz", bytes(2**31 - 1)), ("more.parquet", repeated.getvalue())):
+    for name, content in (("model.npz", bytes(400 * 2**20)), ("more.parquet", repeated.getvalue())):
         refused = target.send("archive", repacked(found, {f"results/{job['id']}/{name}": content}))
         assert "unpacks to more than its limit" in refused["error"]
     assert target.items("participants") == [] and hidden_studies(embedded) == []
@@ -45,14 +45,14 @@ def test_an_erasure_cuts_off_an_export(service):
 @pytest.mark.parametrize("fault", ["cancelled", "killed", "enrolled"])
 def test_an_interrupted_import_is_all_or_nothing(service, fault):
     study, target, marker = new_study(service), new_study(service), f"M{os.urandom(8).hex()}"
-    store_checkins(service, study.slug, range(100), 1000)
+    store_checkins(service, study.slug, range(300), 1000)
     study.enrol(marker)
     content = exported(study)
     ok(study.delete(f"participants/{marker}"))
 
+    computing = service.computing_process("cohort")
     job = ok(target.post("archive", content=content))
     until(lambda: hidden_studies(service))
-    computing = service.computing_process("cohort")
     assert target.items("participants") == []
     assert not [each for each in target.items("/v1/studies") if each["slug"].startswith("~")]
     if fault == "killed":

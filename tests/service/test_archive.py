@@ -81,7 +81,7 @@ def repacked(found, changes, *, checksums=True):
     if checksums:
         listed = {name: data for name, data in found.items() if data is not None and name != "manifest.json"}
         manifest["sha256"] = {name: hashlib.sha256(data).hexdigest() for name, data in listed.items()}
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as target:
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as target:
         for name, data in (found | {"manifest.json": json.dumps(manifest)}).items():
             if data is not None:
                 target.writestr(name, data)
@@ -96,8 +96,10 @@ def restored(service, content):
 
 
 def hidden_studies(service):
-    with Database(service.database_url).reading() as connection:
+    database = Database(service.database_url)
+    with database.reading() as connection:
         slugs = connection.scalars(sa.select(studies.studies.c.slug)).all()
+    database.engine.dispose()
     return [slug for slug in slugs if slug.startswith(archive.HIDDEN)]
 
 
