@@ -100,6 +100,7 @@ def error_rates(images):
         ("12 against 12", 12, 0, 1),
         ("8 against 16, who are older, with an effect of age", 8, 1, 1),
         ("8 against 16, the 8 varying 1.5 times as much", 8, 0, 1.5),
+        ("8 against 16, the 8 varying 3 times as much", 8, 0, 3),
     ):
         group, false = (np.arange(24) >= first)[:, None] * 1.0, 0
         for seed in range(COHORTS):

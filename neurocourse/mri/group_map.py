@@ -20,7 +20,6 @@ from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progre
 
 _LEAST_COVERAGE = 0.8
 _CLUSTERS_BY_PERSON = 20
-_UNEVEN = 2
 
 Load = Callable[[str, str], Volume | None]
 """From a code and a job's id to that person's image on the template's 2 mm grid, 0 where it is missing."""
@@ -111,14 +110,10 @@ def _finding(result: GroupMapResult, clusters: pd.DataFrame, image: str) -> str:
 
 
 def _warnings(result: GroupMapResult, mask: Mask) -> list[str]:
-    warnings = []
-    if max(result.groups.values()) > _UNEVEN * min(result.groups.values()):
-        warnings.append(
-            "The groups differ in size. If a small one also varies more, false voxels are likelier."
-        )
-    if (share := result.voxels / mask.sum()) < 0.95:
-        warnings.append(f"Only {share:.0%} of the brain is in every scan, and the rest was not tested.")
-    return warnings
+    share = result.voxels / mask.sum()
+    return (
+        [f"Only {share:.0%} of the brain is in every scan; the rest was not tested."] if share < 0.95 else []
+    )
 
 
 def analyse(

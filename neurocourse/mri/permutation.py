@@ -3,12 +3,15 @@
 Permutations follow Freedman and Lane (Winkler et al. 2014): what is shuffled is what the covariates leave
 unexplained. With those residuals scaled to length 1, F depends only on their projections on an orthonormal
 basis of the design, so many permutations are one matrix product.
+
+Shuffling assumes that everyone varies alike, and finds false voxels in most maps if a small group varies
+more than a large one, as patients often do. Flipping the residuals' signs assumes only that each person's
+error is symmetric. So both are done, and a voxel gets the larger of its two p-values.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from neurocourse.compiled import compiled
 from neurocourse.mri.volume import Floats
@@ -51,18 +54,28 @@ def _raise_maxima(products: Floats, tested: int, maxima: Floats) -> None:
             maxima[n] = max(maxima[n], explained[n] / max(left[n], np.float32(1e-6)))
 
 
-def _largest_shares(
-    units: Floats, basis: Floats, tested: int, orders: NDArray[np.intp], progress: Progress
-) -> Floats:
-    """For each permutation, the largest partial R² of any voxel."""
-    maxima, step = np.zeros(len(orders), np.float32), max(_ROWS_A_BLOCK // basis.shape[1], 64)
-    for first in range(0, len(orders), step):
-        shuffled = np.ascontiguousarray(basis[orders[first : first + step]].T, np.float32)
-        for start in range(0, len(units), _VOXELS_A_BLOCK):
-            products = units[start : start + _VOXELS_A_BLOCK] @ shuffled
-            _raise_maxima(products, tested, maxima[first : first + step])
-        progress(first / len(orders))
+def _largest_shares(units: Floats, bases: Floats, tested: int) -> Floats:
+    """For each of `bases` (draw, person, column), the largest partial R² of any voxel."""
+    maxima, columns = np.zeros(len(bases), np.float32), np.ascontiguousarray(bases.T, np.float32)
+    for start in range(0, len(units), _VOXELS_A_BLOCK):
+        _raise_maxima(units[start : start + _VOXELS_A_BLOCK] @ columns, tested, maxima)
     return maxima
+
+
+def _chance_maxima(
+    units: Floats, basis: Floats, tested: int, draws: int, seed: int, progress: Progress
+) -> Floats:
+    """Sorted, and at each rank the larger of what shuffling and flipping give."""
+    random, people = np.random.default_rng(seed), len(basis)
+    orders = random.permuted(np.tile(np.arange(people), (draws, 1)), axis=1)
+    signs = random.choice(np.array([-1, 1], np.int8), (draws, people))
+    maxima, step = np.empty((2, draws)), max(_ROWS_A_BLOCK // basis.shape[1], 64)
+    for block in (slice(first, first + step) for first in range(0, draws, step)):
+        # A shuffle keeps the mean at 0, so the intercept's column is left out.
+        maxima[0, block] = _largest_shares(units, basis[orders[block], 1:], tested)
+        maxima[1, block] = _largest_shares(units, signs[block, :, None] * basis, tested)
+        progress(block.start / draws)
+    return np.asarray(np.sort(maxima).max(axis=0) / _TIE)
 
 
 def compare_voxels(
@@ -95,9 +108,7 @@ def compare_voxels(
         return np.asarray(shares / (1 - shares).clip(1e-12) * degrees[1] / degrees[0])
 
     shares = (projections**2).sum(axis=0) / squares.clip(1e-300)
-    orders = np.random.default_rng(seed).permuted(np.tile(np.arange(people), (permutations, 1)), axis=1)
-    # A shuffle keeps the mean at 0, so the intercept's column is left out.
-    maxima = np.sort(_largest_shares(units, basis[:, 1:], count, orders, progress).astype(float)) / _TIE
+    maxima = _chance_maxima(units, basis, count, permutations, seed, progress)
     reached = permutations - np.searchsorted(maxima, shares)
     inverse = np.linalg.inv(triangle[-count:, -count:])
     return VoxelTest(

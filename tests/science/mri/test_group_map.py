@@ -30,26 +30,28 @@ def test_statistics_and_corrected_p_equal_a_plain_loop(groups):
 
     nuisance = np.column_stack([np.ones(20), covariates])
     residuals = values - nuisance @ np.linalg.lstsq(nuisance, values)[0]
-    orders = np.random.default_rng(3).permuted(np.tile(np.arange(20), (199, 1)), axis=1)
-    maxima = np.array(
-        [f_by_least_squares(residuals[order.argsort()], tested, covariates).max() for order in orders]
-    )
-    assert test.p_corrected == pytest.approx((1 + (maxima[:, None] >= test.f).sum(axis=0)) / 200, abs=0.0051)
+    draws = np.random.default_rng(3)
+    shuffled = [
+        residuals[order.argsort()] for order in draws.permuted(np.tile(np.arange(20), (199, 1)), axis=1)
+    ]
+    flipped = residuals * draws.choice([-1, 1], (199, 20, 1))
+    maxima = [f_by_least_squares(each, tested, covariates).max() for each in (*shuffled, *flipped)]
+    reached = (np.reshape(maxima, (2, 199, 1)) >= test.f).sum(axis=1).max(axis=0)
+    assert test.p_corrected == pytest.approx((1 + reached) / 200, abs=0.0051)
     assert (
         np.array_equal(test.f > test.threshold, test.p_corrected <= 0.05) and (test.f > test.threshold).any()
     )
 
 
-def test_null_cohorts_keep_the_error_rate_though_age_goes_with_group():
-    random, group, false = np.random.default_rng(0), (np.arange(24) < 9)[:, None] * 1.0, 0
+@pytest.mark.parametrize("spread", [1, 2], ids=["alike", "the small group varies more"])
+def test_null_cohorts_keep_the_error_rate_though_age_goes_with_group(spread):
+    random, group, false = np.random.default_rng(0), (np.arange(24) < 8)[:, None] * 1.0, 0
     for seed in range(400):
         age = random.normal(size=(24, 1)) + 1.5 * group
-        values = ndimage.gaussian_filter1d(random.standard_t(4, (24, 300)), 2) + age
-        false += (
-            compare_voxels(values, group, age, permutations=199, alpha=0.05, seed=seed).p_corrected.min()
-            <= 0.05
-        )
-    assert stats.binomtest(false, 400, 0.05).pvalue > 0.01
+        noise = ndimage.gaussian_filter1d(random.standard_t(4, (24, 300)), 2) * spread**group
+        test = compare_voxels(noise + age, group, age, permutations=99, alpha=0.05, seed=seed)
+        false += int(test.p_corrected.min() <= 0.05)
+    assert false > 4 and stats.binomtest(false, 400, 0.05, alternative="greater").pvalue > 0.01
 
 
 def test_voxels_that_never_vary_are_not_significant():
