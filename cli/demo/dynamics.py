@@ -12,9 +12,7 @@ def run(demo: Demo) -> None:
     ratings, truth = simulate(5)
     study = demo.client.create_study("levodopa", "Simulated levodopa responses", "UTC")
     study.import_table("measurements", ratings)
-    demo.say(
-        f"{len(truth)} simulated patients, rated every 15 minutes after a dose. This is no dosing advice."
-    )
+    demo.say(f"{len(truth)} simulated patients, rated every 15 minutes after a dose. No dosing advice.")
     fit = demo.show(study.analyze("dynamic-model", **MODEL))
     benefit = fit.table("parameters", participant="L002").set_index("parameter").loc["benefit"]
     demo.say(

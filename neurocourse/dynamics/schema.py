@@ -191,7 +191,9 @@ class DynamicModelParams(Params):
 
 class ConstraintCheck(BaseModel):
     constraint: str
-    violation: float = Field(description="The most by which it is broken, between nodes too. 0 if it holds.")
+    violation: float | None = Field(
+        description="The most by which it is broken, between nodes too. 0 if it holds."
+    )
 
 
 class Spread(BaseModel):
@@ -210,7 +212,7 @@ class DynamicModelResult(Result):
     """The largest difference from a simulation on a mesh twice as fine, as a share of the variable's size."""
     space_elements: int | None = None
     duration: float | None = None
-    final: dict[str, float] = Field(default={}, description="Each variable at the end time.")
+    final: dict[str, float | None] = Field(default={}, description="Each variable at the end time.")
     constraints: list[ConstraintCheck] = Field(default=[])
     objective: float | None = None
     checked_objective: float | None = None

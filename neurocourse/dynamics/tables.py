@@ -11,6 +11,10 @@ def grid_of(trajectory: Trajectory) -> Floats:
     return np.linspace(0, trajectory.mesh.duration, trajectory.mesh.system.params.grid)
 
 
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
 def _role(trajectory: Trajectory, name: str) -> str:
     system = trajectory.mesh.system
     if name in system.columns:
@@ -22,7 +26,7 @@ def solution_tables(trajectory: Trajectory, half_band: Floats | None = None) -> 
     system, times = trajectory.mesh.system, grid_of(trajectory)
     tables = {}
     if names := system.scalar_names:
-        values = trajectory.scalars(times)
+        values = _finite(trajectory.scalars(times))
         columns = {
             "variable": np.repeat(names, len(times)),
             "role": np.repeat([_role(trajectory, name) for name in names], len(times)),
@@ -34,7 +38,7 @@ def solution_tables(trajectory: Trajectory, half_band: Floats | None = None) -> 
         tables["trajectory"] = pd.DataFrame(columns)
     if names := system.field_names:
         name, t, x = np.meshgrid(names, times, system.positions, indexing="ij")
-        values = trajectory.fields(times).swapaxes(0, 1)
+        values = _finite(trajectory.fields(times)).swapaxes(0, 1)
         tables["fields"] = pd.DataFrame(
             {"variable": name.ravel(), "t": t.ravel(), "x": x.ravel(), "value": values.ravel()}
         )
@@ -46,7 +50,7 @@ def _residuals(trajectory: Trajectory, times: Floats) -> pd.DataFrame:
     """In each equation's own units; for a field, the largest along x. Grid times are often nodes, so go between."""
     system, times = trajectory.mesh.system, times[:-1] + np.diff(times) / 2
     points = trajectory.mesh.at(times)
-    left = np.abs(trajectory.residuals(points, trajectory.moments(points)))
+    left = _finite(np.abs(trajectory.residuals(points, trajectory.moments(points))))
     owners = system.owners[: system.states]
     found = {f"{name}'": left[:, np.flatnonzero(owners == name)].max(axis=1) for name in system.model.rates}
     found |= {f"algebraic {at + 1}": left[:, system.states + at] for at in range(len(system.model.algebraic))}

@@ -48,6 +48,18 @@ def test_a_symptom_is_fitted_from_a_persons_start_date(study):
     assert study.table(job, "excluded") == [{"participant": "B", "reason": "no values"}]
 
 
+def test_a_value_that_is_not_a_number_is_shown_as_null(embedded):
+    study = new_study(embedded)
+    job = study.analyse(
+        "dynamic-model", equations=["y' = -1", "root = sqrt(y)", "pole = 1 / t"], initial={"y": 0.5}
+    )
+    assert job["result"]["final"] == {"y": pytest.approx(-0.5), "root": None, "pole": 1}
+    assert {
+        row["value"] for row in study.table(job, "trajectory") if row["variable"] == "pole" and not row["t"]
+    } == {None}
+    assert study.get(f"/v1/jobs/{job['id']}/report").status_code == 200
+
+
 def test_a_bad_model_is_refused_before_it_is_queued(embedded):
     study = new_study(embedded)
     for equation, cause in (

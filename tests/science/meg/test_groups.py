@@ -93,11 +93,11 @@ def test_the_linear_model_equals_a_regression_with_a_term_for_each_person():
     between = stats.f_oneway(overall[sample.positive], overall[~sample.positive])
     assert found.loc["group", ["f", "p_value"]].tolist() == pytest.approx([between.statistic, between.pvalue])
     by_window = rows.groupby(["person", "g", "w"], as_index=False)["y"].mean()
-    rows = by_window.assign(early=by_window["g"] & (by_window["w"] == "0-250"), late=by_window["g"] & (by_window["w"] == "500-750"))
-    full, reduced = (ols(f"y ~ person + w{more}", rows).fit() for more in (" + early + late", ""))
-        ols(f"y ~ person + w{more}", by_window).fit()
-        for more in (" + I(g * (w == '0-250') * 1.0) + I(g * (w == '250-500') * 1.0)", "")
+    rows = by_window.assign(
+        early=by_window["g"] & (by_window["w"] == "0-250"),
+        late=by_window["g"] & (by_window["w"] == "500-750"),
     )
+    full, reduced = (ols(f"y ~ person + w{more}", rows).fit() for more in (" + early + late", ""))
     assert found.loc["group × window", "f"] == pytest.approx(full.compare_f_test(reduced)[0])
     spread = np.linalg.eigvalsh(np.cov(full.resid.to_numpy().reshape(-1, 3).T))
     assert found.loc["window", "epsilon"] == pytest.approx(spread.sum() ** 2 / (2 * (spread**2).sum()))
