@@ -5,7 +5,7 @@ from neurocourse.als.scale import ITEMS
 from neurocourse.als.simulate import simulate
 
 TITLE = "ALS: progression groups and a patient's prediction"
-_PATIENTS = 400
+_PATIENTS = 300
 _NEW_PATIENT = {
     "2025-01-06": {"q1": 3, "q3": 3},
     "2025-04-07": {"q1": 2, "q2": 3, "q3": 3, "q9": 3},
@@ -19,8 +19,8 @@ def run(demo: Demo) -> None:
     study.import_table("participants", cohort.participants)
     study.import_table("alsfrs", cohort.visits)
     demo.say(f"Imported {len(cohort.visits):,} simulated ALSFRS-R visits of {_PATIENTS} patients.")
-    groups = demo.show(study.analyze("als-stratification", stability_runs=3))
-    demo.show(study.analyze("als-transitions", model=groups, folds=3))
+    groups = demo.show(study.analyze("als-stratification", stability_runs=2))
+    demo.show(study.analyze("als-transitions", model=groups, folds=2))
 
     study.activate("als-prediction", groups)
     study.enrol("NEW01", onset_date="2024-02-01", birth_year=1959)

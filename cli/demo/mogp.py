@@ -7,9 +7,9 @@ TITLE = "ALS: trajectory clusters, beside the progression groups"
 
 
 def run(demo: Demo) -> None:
-    cohort = simulate(300, seed=2)
+    cohort = simulate(200, seed=2)
     study = demo.client.create_study("als-mogp", "A simulated ALS clinic", "Europe/Lisbon")
     study.import_table("participants", cohort.participants)
     study.import_table("alsfrs", cohort.visits)
     demo.say(f"{len(cohort.participants)} simulated patients, {len(cohort.visits):,} ALSFRS-R visits.")
-    demo.show(study.analyze("als-mogp"))
+    demo.show(study.analyze("als-mogp", sweeps=30))

@@ -18,9 +18,10 @@ def run(demo: Demo) -> None:
     demo.show(study.analyze("tracking"))
 
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while (live := study.summary("T0001")["results"]["tracking"])[
-        "value"
-    ] is None and time.monotonic() < deadline:
+    while True:
+        live = study.summary("T0001")["results"]["tracking"]
+        if live["value"] or time.monotonic() > deadline:
+            break
         time.sleep(0.1)
     if live["value"] is None:
         demo.say(f"  Live: {live['reason']}")

@@ -192,12 +192,13 @@ def _estimates(reports: pd.DataFrame) -> pd.DataFrame:
     person, weight = pd.factorize(reports["participant"])[0], reports["weight"]
 
     def total(values: pd.Series) -> Floats:
-        return np.bincount(person, values)
+        return np.asarray(np.bincount(person, values), dtype=float)
 
     years = reports["years"] - (total(weight * reports["years"]) / total(weight))[person]
     spread, sizes = total(weight * years**2), reports["fluctuation"].groupby(person)
     noise = (weight * reports["held_out_residual"] ** 2).groupby(person).mean().to_numpy()
-    critical, columns = special.stdtrit(sizes.count().to_numpy() - 1, 0.975), {}
+    critical = special.stdtrit(sizes.count().to_numpy() - 1, 0.975)
+    columns: dict[str, Floats] = {}
     for name, value, error, least in (
         (
             "slope_per_year",

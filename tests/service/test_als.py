@@ -110,5 +110,5 @@ def test_groups_separate_survival_in_real_liver_disease(embedded, reference_data
     job = succeeded(
         study.analyse("als-stratification", features=PBC_FEATURES, k=3, step_days=180, stability_runs=0)
     )
-    assert job["result"]["survival"]["logrank_p"] < 1e-10
+    assert job["result"]["n"] > 240 and job["result"]["survival"]["logrank_p"] < 1e-10
     assert "bili stays" in " ".join(row["description"] for row in study.table(job, "patterns"))

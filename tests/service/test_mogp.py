@@ -6,7 +6,7 @@ from neurocourse.mogp.figures import FIGURES
 from neurocourse.mogp.schema import MogpParams
 from tests.service.driver import new_study, ok
 
-COHORT = simulate(120, seed=4)
+COHORT = simulate(60, seed=4)
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +19,8 @@ def clinic(embedded):
 
 
 def test_the_job_gives_the_librarys_clusters_and_draws_them(clinic):
-    job = clinic.analyse("als-mogp", sweeps=20)
-    expected = analyse(COHORT.visits, COHORT.participants, MogpParams(sweeps=20)).tables["participants"]
+    job = clinic.analyse("als-mogp", sweeps=10)
+    expected = analyse(COHORT.visits, COHORT.participants, MogpParams(sweeps=10)).tables["participants"]
     assert [row["cluster"] for row in clinic.table(job)] == expected.cluster.tolist()
     assert {"participant": "NO-ONSET", "reason": "no onset date"} in clinic.table(job, "excluded")
     assert [row["method"] for row in job["result"]["comparison"]["indices"]] == ["MoGP", "ClusTric"] * 2

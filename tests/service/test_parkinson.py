@@ -1,15 +1,18 @@
 import pytest
 
-from neurocourse.parkinson.simulate import simulate
-from tests.service.driver import new_study, ok
+from tests.service.driver import StudyDriver, new_study, ok
+from tests.service.manual import run_examples
 
 
 @pytest.fixture(scope="module")
-def cohort(embedded):
-    study, simulated = new_study(embedded), simulate()
-    study.client.import_table("participants", simulated.participants)
-    study.client.import_table("updrs", simulated.updrs)
-    return study
+def manual(embedded):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        return run_examples("parkinson.md", embedded, monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def cohort(embedded, manual):
+    return StudyDriver(embedded, manual["study"].slug)
 
 
 def draw_all(study, job, **query):
@@ -39,8 +42,8 @@ def test_a_rating_is_scored_and_an_export_imports_back_unchanged(study):
     assert again["status"] == "succeeded" and again["result"]["created"] == 0, again["error"]
 
 
-def test_dynamics_recovers_the_simulated_fluctuation(cohort):
-    job = cohort.analyse("pd-dynamics")
+def test_dynamics_recovers_the_simulated_fluctuation(cohort, manual):
+    job = manual["dynamics"].state
     mean = {row["years"]: row["mean"] for row in cohort.table(job, "fluctuation")}
     assert [mean[0], mean[16]] == pytest.approx([2.6, 5.9], rel=0.1)
     assert cohort.table(job, "reports", participant="PD0001")[0]["date"].startswith("2019-")
@@ -48,8 +51,8 @@ def test_dynamics_recovers_the_simulated_fluctuation(cohort):
     draw_all(cohort, job, participant="PD0007")
 
 
-def test_cohorts_are_compared_with_each_other_and_with_a_reference(cohort):
-    groups = cohort.analyse("cohort-comparison", series="age_at_diagnosis")
+def test_cohorts_are_compared_with_each_other_and_with_a_reference(cohort, manual):
+    groups = manual["ages"].state
     assert [each["cohort"] for each in groups["result"]["cohorts"]] == ["clinic", "online"]
     reference = cohort.analyse("cohort-comparison", reference={"name": "<b>norms", "values": [0, 1, 1, 2, 3]})
     assert reference["result"]["ks"] > 0.9 and len(cohort.table(reference)) == 100

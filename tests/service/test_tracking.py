@@ -1,7 +1,8 @@
 import pytest
 
 from neurocourse.tracking.simulate import simulate
-from tests.service.driver import new_study, ok
+from tests.service.driver import StudyDriver, new_study, ok
+from tests.service.manual import run_examples
 from tests.service.receiver import receiving
 from tests.stack import until
 
@@ -35,9 +36,9 @@ def send(study, ratings, code="P1"):
     return result["value"]["fatigue"], ok(study.get(f"/v1/jobs/{result['job']}"))["result"]
 
 
-def test_the_analysis_scores_and_draws(embedded):
-    study = new_study(embedded)
-    study.client.import_table("checkins", simulate(3, 40))
+def test_the_analysis_scores_and_draws(embedded, monkeypatch):
+    study = StudyDriver(embedded, run_examples("tracking.md", embedded, monkeypatch)["study"].slug)
+    assert settled(study, "T0005")["value"]["fatigue"]["model"] == "kalman"
     job = study.analyse("tracking", series="fatigue", model="ran", lags=[1, 2, 4])
     assert all(
         person["rmse"] == person["ran_rmse"] != person["persistence_rmse"] for person in study.table(job)

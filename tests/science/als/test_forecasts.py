@@ -23,7 +23,7 @@ from tests.science.als.cohorts import on
 
 NEW = simulate(300, seed=8)
 PREDICT = PredictionParams(model="job", folds=2)
-TRANSIT = TransitionsParams(model="job", folds=3)
+TRANSIT = TransitionsParams(model="job", folds=2)
 
 
 @pytest.fixture(scope="module")

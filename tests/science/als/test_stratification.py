@@ -12,7 +12,7 @@ from neurocourse.als.schema import Method, StratificationParams
 from neurocourse.als.simulate import simulate
 from neurocourse.als.stratification import analyse
 from neurocourse.errors import InputError
-from tests.science.als.cohorts import PBC_FEATURES, measured, no_visits, pbcseq, totals
+from tests.science.als.cohorts import measured, no_visits, totals
 
 SMALL = simulate(120, seed=3)
 
@@ -194,10 +194,3 @@ def test_ward_on_a_sample_still_labels_everybody(monkeypatch):
 def test_what_cannot_be_analysed_is_explained(changes, message):
     with pytest.raises(InputError, match=message):
         stratify(**changes)
-
-
-def test_groups_separate_survival_in_real_liver_disease(reference_data):
-    measurements, participants = pbcseq(reference_data)
-    outcome = stratify(no_visits(), participants, measurements, features=PBC_FEATURES, k=3, step_days=180)
-    assert outcome.result.n > 240
-    assert outcome.result.survival.logrank_p < 1e-10

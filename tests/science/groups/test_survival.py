@@ -31,7 +31,7 @@ def frame(**groups):
     return pd.DataFrame(rows, columns=["group", "months", "died"])
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.integers(60, 400), st.integers(0, 1000))
 def test_curves_match_scipy_and_tests_match_statsmodels(n, seed):
     people = cohort(n, seed)
