@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 from neurocourse.errors import InputError
 from neurocourse.plotting import INK, MUTED, PALETTE, Draw, Stored, plain, styled, translucent
 
-_POSITIVE, _NEGATIVE = PALETTE[5], PALETTE[0]
+_OBSERVED = PALETTE[5]
 _MOST_DOTS = 500
 _MOST_FEATURES = 15
 _MODELS = {
@@ -29,9 +29,15 @@ def _mark(figure: go.Figure, at: float, text: str, colour: str, dash: str, y: fl
     )
 
 
+def _colours(stored: Stored) -> dict[str, str]:
+    """The negative group, then the positive. Colours go by the order of the names, as in other figures."""
+    groups = stored.result["negative"], stored.result["positive"]
+    return {group: PALETTE[sorted(groups).index(group)] for group in groups}
+
+
 def scores(stored: Stored) -> go.Figure:
     people, figure = stored.table("participants"), go.Figure()
-    colours = {stored.result["negative"]: _NEGATIVE, stored.result["positive"]: _POSITIVE}
+    colours = _colours(stored)
     groups = people["group"].where(people["group"].isin(colours), None)
     for group, colour in (*colours.items(), (None, PALETTE[6])):
         rows = people[groups.isna() if group is None else groups == group]
@@ -67,8 +73,8 @@ def permutations(stored: Stored) -> go.Figure:
     bars = go.Bar(
         x=null["accuracy"], y=null["count"], width=0.85 / result["participants"], marker_line_width=0
     )
-    figure = go.Figure(bars.update(marker_color=np.where(reached, _POSITIVE, MUTED)))
-    _mark(figure, result["accuracy"], f"observed, p = {result['permutation_p']:.2g}", _POSITIVE, "solid")
+    figure = go.Figure(bars.update(marker_color=np.where(reached, _OBSERVED, MUTED)))
+    _mark(figure, result["accuracy"], f"observed, p = {result['permutation_p']:.2g}", _OBSERVED, "solid")
     figure.update_layout(xaxis={"tickformat": ".0%", "range": [0, 1.08]}, height=380)
     title = f"What chance achieves: {null['count'].sum():,} runs with shuffled groups"
     return styled(figure, title, x="Accuracy of the whole nested procedure", y="Runs")
@@ -85,7 +91,7 @@ def importances(stored: Stored) -> go.Figure:
         y=means.index.map(plain),
         orientation="h",
         name="mean",
-        marker_color=translucent(_NEGATIVE, 0.35),
+        marker_color=translucent(PALETTE[0], 0.35),
     )
     figure.add_scatter(
         x=shown["importance"],
@@ -93,7 +99,7 @@ def importances(stored: Stored) -> go.Figure:
         text=shown["fold"].map("fold {}".format),
         mode="markers",
         name="one fold",
-        marker={"color": _NEGATIVE, "size": 7, "opacity": 0.7},
+        marker={"color": PALETTE[0], "size": 7, "opacity": 0.7},
     )
     figure.update_layout(height=max(300, 150 + 26 * len(means)), yaxis_type="category")
     return styled(
@@ -110,7 +116,7 @@ def accuracy(stored: Stored) -> go.Figure:
         "array": rows["accuracy_high"] - rows["accuracy"],
         "arrayminus": rows["accuracy"] - rows["accuracy_low"],
     }
-    marker = {"color": _NEGATIVE, "size": 10}
+    marker = {"color": PALETTE[0], "size": 10}
     figure = go.Figure(
         go.Scatter(x=rows["accuracy"], y=labels, mode="markers", marker=marker, error_x=interval)
     )
@@ -132,7 +138,8 @@ def drivers(stored: Stored) -> go.Figure:
             rows["feature"], rows["value"], rows["outside_training_range"].tolist(), strict=True
         )
     ]
-    colours = np.where(rows["contribution"] > 0, _POSITIVE, _NEGATIVE)
+    negative, positive = _colours(stored).values()
+    colours = np.where(rows["contribution"] > 0, positive, negative)
     figure = go.Figure(go.Bar(x=rows["contribution"], y=labels, orientation="h", marker_color=colours))
     figure.add_vline(0, line={"color": INK, "width": 1})
     figure.update_layout(height=max(260, 160 + 26 * len(rows)), yaxis_type="category")
