@@ -10,7 +10,9 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
+from itertools import takewhile
 from multiprocessing.connection import Connection as Pipe
 from pathlib import Path
 
@@ -86,10 +88,17 @@ def _reporter(pipe: Pipe) -> Progress:
 
 
 def _load_adapters_while_idle(pipe: Pipe, queue: str) -> None:
-    for kind in JOB_KINDS.values():
-        if kind.queue == queue and not kind.extra and not pipe.poll():
-            with suppress(Exception):  # The job that needs it will report it.
-                _adapter(kind.adapter)
+    """Then the slower step: a module's `warm_up`, if it has one."""
+    kinds = [kind for kind in JOB_KINDS.values() if kind.queue == queue and not kind.extra]
+    modules = dict.fromkeys(kind.adapter.split(":")[0] for kind in kinds)
+    steps = [partial(import_module, name) for name in modules] + [partial(_warm_up, name) for name in modules]
+    for step in takewhile(lambda _: not pipe.poll(), steps):
+        with suppress(Exception):  # The job that needs it will report it.
+            step()
+
+
+def _warm_up(module: str) -> None:
+    getattr(import_module(module), "warm_up", lambda: None)()
 
 
 def main(pipe: Pipe, queue: str, scratch: Path) -> None:

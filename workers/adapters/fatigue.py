@@ -26,3 +26,12 @@ def phenotypes(task: Task) -> Outcome[PhenotypeResult]:
     from neurocourse.fatigue.analysis import analyse
 
     return analyse(*load_ratings(task), task.params(PhenotypeParams), task.progress)
+
+
+def warm_up() -> None:
+    """tslearn compiles its warping anew in every process, which takes seconds."""
+    from neurocourse.fatigue.analysis import analyse
+    from neurocourse.fatigue.simulate import simulate_study
+
+    simulated = simulate_study(12, 14)
+    analyse(simulated.participants, simulated.checkins, simulated.wakes, PhenotypeParams())
