@@ -4,6 +4,9 @@ BIN := .venv/bin
 # The tests run two at a time, each with a service of its own, so libraries keep to one thread.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
+# The tests start many processes, each of which would otherwise compile our source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test chaos lint bench migration constraints
 
 install: .venv/installed
