@@ -171,7 +171,8 @@ def transition_survival(stored: Stored) -> go.Figure:
             **at,
         )
     figure.update_xaxes(title_text="Months since time point 5", range=[0, curves["months"].max()], dtick=12)
-    figure.update_yaxes(title_text="Alive (%)", range=[0, 102]).update_annotations(font_size=13)
+    figure.update_yaxes(range=[0, 102]).update_yaxes(title_text="Alive (%)", col=1)
+    figure.update_annotations(font_size=13)
     return styled(
         figure.update_layout(height=140 + 300 * rows, legend_traceorder="normal"),
         "Survival by transition, with 95% intervals",
@@ -243,7 +244,8 @@ def patient(stored: Stored) -> go.Figure:
     figure.update_annotations(font_size=13).update_layout(showlegend=False, margin_t=90)
     group = "" if pd.isna(person["progression"]) else f"group {person['progression']}, "
     return styled(
-        figure, f"{plain(person['participant'])} on {person['as_of']}: {group}state {person['state']}"
+        figure,
+        f"{plain(person['participant'])} on {person['as_of']:%Y-%m-%d}: {group}state {person['state']}",
     )
 
 
