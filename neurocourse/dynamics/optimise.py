@@ -215,7 +215,12 @@ def _sequential(programme: Programme, simulator: Simulator) -> tuple[Floats, str
             raise Unsolved(f"The search reached controls for which the model cannot be simulated. {_ADVICE}")
         if "slopes" not in latest:
             dynamics, direct = (each.sparse() for each in slopes(latest["values"]))
-            moved = splu(dynamics[:, :solved]).solve(dynamics[:, solved:].toarray())
+            try:
+                moved = splu(dynamics[:, :solved]).solve(dynamics[:, solved:].toarray())
+            except RuntimeError:
+                raise Unsolved(
+                    f"The search reached a point where the model has no slope. {_ADVICE}"
+                ) from None
             latest["slopes"] = direct[:, solved:].toarray() - direct[:, :solved] @ moved
         return np.asarray(latest["slopes"])
 

@@ -113,6 +113,13 @@ def test_the_optimum_does_not_depend_on_the_objectives_units():
 
 
 @METHODS
+def test_a_model_without_a_slope_fails_with_advice(method):
+    model = {"equations": ["y' = u + sqrt(min(t, 0))"], "initial": {"y": 0}, "controls": {"u": {"min": 0}}}
+    with pytest.raises(InputError, match="better guesses"):
+        run(**model, minimise="final(y)", duration={"guess": 2, "min": 1}, pieces=2, method=method)
+
+
+@METHODS
 def test_constraints_that_cannot_be_met_fail_and_print_nothing(method, capfd):
     with pytest.raises(InputError, match="No optimum was found"):
         run(
