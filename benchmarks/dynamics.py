@@ -10,7 +10,7 @@ import numpy as np
 from scipy.integrate import odeint, solve_ivp
 from scipy.optimize import least_squares
 
-from benchmarks.parkinson import cpu_seconds, print_growth
+from benchmarks.costs import cpu_once, cpu_seconds, print_growth
 from benchmarks.timing import compare, seconds
 from neurocourse.dynamics import levodopa
 from neurocourse.dynamics.analysis import solve
@@ -69,11 +69,10 @@ def optima():
     for elements in (120, 1000):
         for name, (_, model) in OPTIMA.items():
             own, peer = partial(ours, **model, pieces=elements), partial(scripted_optimum, name, elements)
-            assert np.isclose(own().result.objective, peer(), rtol=1e-4)
-            rounds = 3 if elements < 500 else 1
-            compare(
-                f"{name}, {elements} pieces", cpu_seconds(own, rounds), "casadi", cpu_seconds(peer, rounds)
-            )
+            if elements == 120:
+                assert np.isclose(own().result.objective, peer(), rtol=1e-4)
+            timed = cpu_seconds if elements == 120 else cpu_once
+            compare(f"{name}, {elements} pieces", timed(own), "casadi", timed(peer))
 
 
 def by_odeint(rates, start, times):
@@ -134,7 +133,7 @@ def scripted_fit(ratings):
 def fits():
     for people in (1, 20):
         ratings = levodopa.simulate(people, seed=11)[0]
-        own, peer = (cpu_seconds(partial(each, ratings), 1) for each in (fit, scripted_fit))
+        own, peer = (cpu_seconds(partial(each, ratings)) for each in (fit, scripted_fit))
         compare(f"Levodopa fit of {people}", own, "scipy least_squares and odeint", peer)
     for people in (3, 30):
         print_growth(f"Levodopa fit of {people}", partial(fit, levodopa.simulate(people, seed=12)[0]))

@@ -1,7 +1,6 @@
 """MEG uploads beside the same steps scripted in mne, and the permutation test beside scikit-learn."""
 
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.svm import SVC
 
-from benchmarks.parkinson import cpu_seconds, print_growth
+from benchmarks.costs import cpu_once, cpu_seconds, print_growth
 from benchmarks.timing import compare, seconds
 from neurocourse.meg import simulate
 from neurocourse.meg.classifier import analyse
@@ -21,12 +20,6 @@ from neurocourse.meg.schema import MegClassifierParams, MegParams
 from neurocourse_client import Client
 from tests.science.meg.peer import pipeline
 from tests.stack import running
-
-
-def once(run):
-    start = time.process_time()
-    run()
-    return time.process_time() - start
 
 
 def window_means(evokeds):
@@ -55,13 +48,12 @@ def scripted_raw(path):
 
 def uploads(folder):
     path = folder / "simulated.fif"
-    for what, make, peer, rounds in (
-        ("Averages at 1 kHz", partial(simulate.averages, 5, rate=1000), scripted_averages, 3),
-        ("Raw, 20 s at 200 Hz", partial(simulate.raw, 5, 20), scripted_raw, 1),
-        ("Raw, a minute at 1 kHz", partial(simulate.raw, 6, 60, 1000), scripted_raw, 0),
+    for what, make, peer, timed in (
+        ("Averages at 1 kHz", partial(simulate.averages, 5, rate=1000), scripted_averages, cpu_seconds),
+        ("Raw, 20 s at 200 Hz", partial(simulate.raw, 5, 20), scripted_raw, cpu_seconds),
+        ("Raw, a minute at 1 kHz", partial(simulate.raw, 6, 60, 1000), scripted_raw, cpu_once),
     ):
         path.write_bytes(simulate.as_file(make()))
-        timed = partial(cpu_seconds, rounds=rounds) if rounds else once
         compare(what, timed(partial(read_recording, path, MegParams())), "mne", timed(partial(peer, path)))
 
 
@@ -69,7 +61,7 @@ def permutation_test(each, permutations):
     """The peers would take hours, so they are timed on eight pairs of a cell and a shuffle, and scaled up."""
     (means, people), params = simulate.cohort(each, seed=7), MegClassifierParams(permutations=permutations)
     analyse(means, people, MegClassifierParams(permutations=19, regions=["left-frontal"]))
-    ours = once(partial(analyse, means, people, params))
+    ours = cpu_once(partial(analyse, means, people, params))
     sample, orders = choose_sample(means, people, params), leave_one_out(2 * each)
     cells = [sample.values[:, 0, at % 3][:, channels] for at, channels in enumerate(sample.regions.values())]
     groups = np.random.default_rng(0).permutation(sample.positive)
@@ -86,8 +78,8 @@ def permutation_test(each, permutations):
                 machine.fit(kernel[:-1], groups[order[:-1]]).predict(kernel[-1:])
 
     what, scale = f"{2 * each} people, 48 cells, {permutations} permutations", 48 * permutations / len(cells)
-    compare(what, ours, "plain scikit-learn (scaled up)", scale * once(plain), target=10)
-    compare(what, ours, "scikit-learn with kernels kept (scaled up)", scale * once(with_kernels_kept))
+    compare(what, ours, "plain scikit-learn (scaled up)", scale * cpu_once(plain), target=10)
+    compare(what, ours, "scikit-learn with kernels kept (scaled up)", scale * cpu_once(with_kernels_kept))
 
 
 def through_http():

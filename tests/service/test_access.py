@@ -72,6 +72,10 @@ class World:
             "U": study.send(f"{person}/actigraphy", f"time,counts\n{counts}"),
         }
         self.emg = study.send(f"{person}/emg", simulate(Settings(trials=2, interval_s=1)).edf)
+        self.files = {
+            "emg": self.emg["file"],
+            "meg": study.send(f"{person}/meg", b"Stored, though unread.")["file"],
+        }
         revoked = ok(study.post("keys", {"role": "researcher"}))
         ok(study.delete(f"keys/{revoked['id']}"))
         keys = {
@@ -98,7 +102,7 @@ class World:
             "code": VICTIM,
             "job_id": found["id"],
             "name": found["figures" if "/figures/" in path else "tables"][0],
-            "file_id": (self.emg if "/emg/" in path else self.jobs["U"])["file"],
+            "file_id": self.files.get(path.partition("/{file_id}")[0].split("/")[-1], self.jobs["U"]["file"]),
             "key_id": self.key_id,
             "resource_type": "Patient",
             "resource_id": VICTIM,
