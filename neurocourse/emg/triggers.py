@@ -39,6 +39,6 @@ def trigger_events(
         coded = False
     times = recording.times_of(channel, at)
     apart = np.diff(times, prepend=-np.inf) >= REFRACTORY_S
-    check_count(np.count_nonzero(apart), MAX_MARKERS, "events on a trigger channel")
+    check_count(int(apart.sum()), MAX_MARKERS, "events on a trigger channel")
     events = zip(times[apart].tolist(), whole[at[apart]].tolist(), strict=True)
     return [Marker(time, f"{code:.0f}" if coded else "", True) for time, code in events]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import starmap
 from pathlib import Path
 from typing import TextIO
 from xml.etree.ElementTree import Element, ParseError
@@ -92,7 +93,7 @@ def _parsed_log(path: Path) -> Element:
     if markup > _MOST_TAGS_AND_ATTRIBUTES:
         raise InputError(_TOO_MANY_EDITS)
     try:
-        root = ElementTree.parse(path, forbid_dtd=True).getroot()
+        root: Element = ElementTree.parse(path, forbid_dtd=True).getroot()
     except (ParseError, DefusedXmlException, LookupError, ValueError):
         raise InputError("The .mtn file is truncated or damaged. Save it again from MotionWare.") from None
     if root.tag != "motionfile":
@@ -186,4 +187,4 @@ def _scored_sleeps(reports: Iterable[dict[str, str]]) -> list[ScoredSleep]:
     for place in (2, 1, 0):
         later = times[:, place + 1]
         times[:, place] = later - (later - times[:, place]) % np.timedelta64(1, "D")
-    return [ScoredSleep(*row) for row in times.tolist()]
+    return list(starmap(ScoredSleep, times.tolist()))
