@@ -37,6 +37,7 @@ _TEMPLATE = {
         "plot_bgcolor": "white",
         "title": {"x": 0, "xref": "container", "pad": {"l": 12}, "font": {"size": 16}},
         "margin": {"l": 60, "r": 20, "t": 70, "b": 50},
+        "legend": {"title": {"font": {"size": 13}}},
         "xaxis": _AXIS,
         "yaxis": _AXIS,
     }

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from db import jobs, overview, participants, records, studies
-from db.bulk import read_row
+from db import jobs, keys, overview, participants, records, studies
+from db.bulk import matching, read_row
 from db.engine import Connection
 from db.fields import to_stored
 from neurocourse.outcome import Schema
 from neurocourse.records.base import Code, Label
 from services import outputs
-from services.access import STAFF, Caller, audit, authorise, authorise_person, require_role
+from services.access import ADMIN, STAFF, Caller, Role, audit, authorise, authorise_person, require_role
 from services.catalogue import STANDINGS
 from services.errors import invalid, not_found
 from services.jobs import find_job
@@ -33,6 +33,11 @@ TABLE_ROWS = 25
 class ParticipantSearch(ParticipantQuery):
     code: Label | None = None
     """Any part of it, in any case."""
+
+
+class KeySearch(Paging):
+    role: Role | None = None
+    participant: Code | None = None
 
 
 class TableView(Schema):
@@ -65,6 +70,16 @@ def find_participants(connection: Connection, caller: Caller, study: str, option
     page = page_of(connection, query, ["participant"], options)
     audit(connection, access, "read", "participants", count=page.rows.num_rows)
     return page
+
+
+def find_keys(connection: Connection, caller: Caller, study: str, options: KeySearch) -> Page:
+    """Newest first. A study has a key for each phone, so a lost one must be found by its person."""
+    query = keys.listing(authorise(connection, caller, study, ADMIN).study["id"])
+    query = query.where(
+        *matching(keys.keys, {"role": options.role}),
+        *matching(participants.participants, {"code": options.participant}),
+    )
+    return page_of(connection, query, ["created_at", "id"], options, newest_first=True)
 
 
 def list_asked_jobs(connection: Connection, caller: Caller, study: str, options: Paging) -> Page:

@@ -1,5 +1,6 @@
 """Tables to import, device files, and the corrections of a reflex recording."""
 
+import re
 from typing import Any
 
 from fastapi import Response
@@ -32,6 +33,7 @@ def _edit_form() -> Form:
     form = form_of(emg.NewEdit).only(
         ["action", "trial", "eye", "component", "onset_ms", "condition", "reason"]
     )
+    form = form.changed("condition", help="In place of a trial, an averaged trace, such as `left`.")
     return form.changed("trial", help="Its number in the figure.").changed(
         "reason", required=True, default=None
     )
@@ -62,8 +64,19 @@ async def import_preview(visit: Staff, job_id: JobId) -> Response:
     job = await visit.read(jobs.get_job, job_id)
     if job.kind != "import":
         raise not_found("import")
-    kind = RECORD_KINDS.get(job.params["kind"])
-    return render("preview", job=job, fields=list(targets(layout_of(kind.schema if kind else Participant))))
+    schema = RECORD_KINDS[job.params["kind"]].schema if job.params["kind"] in RECORD_KINDS else Participant
+    in_days = [
+        f"{each.name}_days" for each in form_of(schema).controls if each.widget in ("date", "date-time")
+    ]
+    fields = [*targets(layout_of(schema)), *in_days]
+    return render("preview", job=job, verdict=_verdict(job), fields=fields)
+
+
+def _verdict(job: jobs.AnyJob) -> str:
+    """The job's own words, without those that only a caller of the API could act on."""
+    said = job.error or (job.result or {}).get("finding", "The check was cancelled.")
+    said = re.sub("Name it with `map=.*", "Choose it under Columns.", said)
+    return said.replace("A dry run. It would", "This file would")
 
 
 @router.get(P + "/uploads/{kind}")

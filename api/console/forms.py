@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -40,10 +41,17 @@ class Control:
     """Of a select or ticks. Otherwise, suggestions."""
     children: Sequence["Control"] = ()
     value: Any = None
+    example: Any = None
 
     @property
     def text(self) -> str:
         return self._as_text(self.value)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it takes a whole row: a structure, or a list that is the main thing to type."""
+        structure = self.widget == "json" and self.types <= {"object", "array", "null"}
+        return structure or (self.widget == "lines" and self.required)
 
     @property
     def default_text(self) -> str:
@@ -53,7 +61,7 @@ class Control:
         if value is None:
             return ""
         if self.widget == "json":
-            return json.dumps(value, indent=1, ensure_ascii=False) if value else ""
+            return json.dumps(value, indent=1, ensure_ascii=False) if value not in ([], {}) else ""
         if isinstance(value, list):
             # A list of one number keeps its comma, or it would be read back as the number.
             return "\n".join(value) if self.widget == "lines" else str(tuple(value))[1:-1]
@@ -91,13 +99,21 @@ def _filled(control: Control, values: Mapping[str, Any]) -> Control:
         value = NONE
     elif control.widget == "ticks" and not isinstance(value, list | None):
         value = [value]
+    if control.widget in ("select", "ticks") and value is not None:
+        # An old job or a group that is gone is not on offer, yet must not drop out unseen.
+        offered, held = [each for each, _ in control.choices], value if isinstance(value, list) else [value]
+        control = replace(
+            control, choices=[*control.choices, *((each, str(each)) for each in held if each not in offered)]
+        )
     return replace(control, value=value)
 
 
 @cache
 def form_of(model: type[BaseModel]) -> Form:
     schema = model.model_json_schema()
-    return Form(model, _controls(schema, schema.get("$defs", {}), ""))
+    examples = ChainMap(*schema.get("examples", ()))
+    controls = _controls(schema, schema.get("$defs", {}), "", needed=True)
+    return Form(model, [replace(each, example=examples.get(each.name)) for each in controls])
 
 
 @cache
@@ -108,8 +124,9 @@ def leading_fields(model: type[BaseModel]) -> list[str]:
     return [name for name in schema["properties"] if name in shown]
 
 
-def _controls(schema: Json, definitions: Json, prefix: str) -> list[Control]:
-    required = schema.get("required", ())
+def _controls(schema: Json, definitions: Json, prefix: str, *, needed: bool) -> list[Control]:
+    """A browser would not send the form without a required field, even of a group that may be left out."""
+    required = schema.get("required", ()) if needed else ()
     return [
         _control(prefix + name, each, definitions, required=name in required)
         for name, each in schema["properties"].items()
@@ -152,7 +169,7 @@ def _control(name: str, schema: Json, definitions: Json, *, required: bool) -> C
         required,
         default,
         [(value, cell(value, exact=True)) for value in values],
-        _controls(forms[0], definitions, f"{name}.") if widget == "group" else (),
+        _controls(forms[0], definitions, f"{name}.", needed=required) if widget == "group" else (),
     )
 
 

@@ -11,11 +11,10 @@ from api.console.forms import form_of
 from api.console.pages import console_router, go_to, page, render
 from api.console.session import Staff
 from api.lists import list_response
-from services import keys, participants, records, studies
+from services import browsing, keys, participants, records, studies
 from services.access import RESEARCH, require_role
 from services.catalogue import RECORD_KINDS, SETTINGS
 from services.errors import not_found
-from services.paging import Paging
 
 router = console_router("/studies/{study}")
 EntryT = TypeVar("EntryT")
@@ -30,8 +29,8 @@ def listed(catalogue: Mapping[str, EntryT], name: str) -> EntryT:
 
 @router.get("/keys")
 async def keys_page(visit: Staff, study: StudySlug) -> Response:
-    options = from_query(Paging, visit.request, limit=PAGE_ROWS, format="json")
-    found = await visit.read(keys.list_keys, study, options)
+    options = from_query(browsing.KeySearch, visit.request, limit=PAGE_ROWS, format="json")
+    found = await visit.read(browsing.find_keys, study, options)
     shown = await visit.read(studies.get_study, study)
     return page(visit, "keys", shown, found=found, options=options, form=form_of(keys.NewKey))
 

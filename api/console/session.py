@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 
 from api.calls import Call, call_with_key, runtime_of
-from services.access import RESEARCH, STAFF, Roles, require_role
+from services.access import RESEARCH, STAFF, Caller, Roles, require_role
 from services.errors import Problem
 
 TOKEN_HEADER = "x-csrf-token"
@@ -53,11 +53,21 @@ def require_own_page(request: Request, token: str | None = None) -> None:
         )
 
 
+async def caller_of(request: Request, key: str) -> Caller | None:
+    """None if the key is not valid. The API's own refusal speaks of headers."""
+    try:
+        return (await call_with_key(request, key)).caller if key else None
+    except Problem as problem:
+        if problem.status != 401:
+            raise
+        return None
+
+
 async def _visit(request: Request, cookie: Cookie, roles: Roles) -> Visit:
-    key = request.cookies.get(cookie.name)
-    if not key:
-        raise Problem(401, "You are signed out. Sign in again.")
-    caller = (await call_with_key(request, key)).caller
+    key = request.cookies.get(cookie.name, "")
+    caller = await caller_of(request, key)
+    if caller is None:
+        raise Problem(401, "You are signed out, or your key is no longer valid. Sign in again.")
     require_role(caller, roles)
     token = hmac.new(key.encode(), b"console", "sha256").hexdigest()
     if request.method != "GET":

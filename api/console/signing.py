@@ -4,11 +4,10 @@ import re
 
 from fastapi import Request, Response
 
-from api.calls import call_with_key
 from api.console.assets import asset_response
 from api.console.entries import first, typed_into
 from api.console.pages import console_router, go_to, render
-from api.console.session import PHONE_COOKIE, STAFF_COOKIE, Staff, require_own_page
+from api.console.session import PHONE_COOKIE, STAFF_COOKIE, Staff, caller_of, require_own_page
 from services.errors import FieldError, Problem
 
 router = console_router()
@@ -30,13 +29,11 @@ async def sign_in(request: Request) -> Response:
     require_own_page(request)
     typed = await typed_into(request)
     key, then = first(typed, "key"), first(typed, "then")
-    try:
-        is_phone = (await call_with_key(request, key)).caller.role == "participant"
-    except Problem as problem:
-        if problem.status != 401:
-            raise
+    caller = await caller_of(request, key)
+    if caller is None:
         message = "This key is unknown, expired or revoked."
-        raise Problem(401, message, [FieldError(field="key", message=message)]) from None
+        raise Problem(401, message, [FieldError(field="key", message=message)])
+    is_phone = caller.role == "participant"
     response = go_to("/check-in" if is_phone else then if _OWN_PAGE.fullmatch(then) else "/")
     (PHONE_COOKIE if is_phone else STAFF_COOKIE).set(request, response, key)
     return response

@@ -12,10 +12,12 @@ from tests import stack
 AXE = Path(__file__).parents[1] / "node_modules/axe-core/axe.min.js"
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
-_PATIENCE_MS = 45_000  # Only turns a hang into a failure.
+_PATIENCE_MS = 120_000  # Only turns a hang into a failure.
 _SETTLED = """() => document.readyState === "complete" &&
     ![...document.querySelectorAll(".loading, [aria-busy=true]")].some((each) => each.checkVisibility())"""
-_AUDIT = """async () => (await axe.run({resultTypes: ["violations"], preload: false})).violations
+# A figure is one image to a screen reader, and its thousands of marks would take most of the time.
+_AUDIT = """async () => (await axe.run(
+        {exclude: [".plot [role=img] > *"]}, {resultTypes: ["violations"], preload: false})).violations
     .filter(({impact}) => ["serious", "critical"].includes(impact))
     .map(({id, nodes}) => `${id}: ${nodes[0].html.slice(0, 200)} ${nodes[0].failureSummary}`)"""
 

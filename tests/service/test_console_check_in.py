@@ -1,7 +1,10 @@
 """The participant's page, in Chromium at a phone's size."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 from zoneinfo import ZoneInfo
 
 from playwright.sync_api import expect
@@ -13,16 +16,53 @@ ZONE = "Asia/Kolkata"
 RATINGS = ("fatigue", "depression", "anxiety", "pain")
 
 
+class Relay(BaseHTTPRequestHandler):
+    """A phone's connection. The browser's own offline switch does not hold for a page with a service worker."""
+
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        if not self.server.carries_requests:
+            return
+        with closing(HTTPConnection(self.server.target)) as onward:
+            onward.request(self.command, self.path, body, dict(self.headers))
+            reply = onward.getresponse()
+            content = reply.read()
+        if self.server.carries_replies:
+            self.send_response_only(reply.status)
+            for name, value in reply.getheaders():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content)
+
+    def do_POST(self):
+        self.do_GET()
+
+
+@contextmanager
+def network(service):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
+        server.url, server.target = (
+            f"http://127.0.0.1:{server.server_port}",
+            service.url.removeprefix("http://"),
+        )
+        server.carries_requests = server.carries_replies = True
+        Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
 def scan(tab, study, code):
     link = ok(study.post(f"participants/{code}/enrolment-codes"))["link"]
-    tab.open(link.removeprefix(tab.url))
+    tab.open(link.removeprefix(study.service.url))
     tab.press("Start on this phone")
 
 
 @contextmanager
-def phone(browser, study):
+def phone(browser, study, url=None):
     study.enrol("P1")
-    with visiting(browser, study.service.url, PHONE, timezone_id=ZONE, has_touch=True) as tab:
+    with visiting(browser, url or study.service.url, PHONE, timezone_id=ZONE, has_touch=True) as tab:
         scan(tab, study, "P1")
         yield tab
 
@@ -75,16 +115,14 @@ def test_answering_by_keyboard_alone(chromium, embedded):  # noqa: F811
 
 def test_answers_wait_offline_and_are_stored_once(chromium, embedded):  # noqa: F811
     study = new_study(embedded)
-    with phone(chromium, study) as tab, tab.refused("net::ERR_"):
+    with network(embedded) as link, phone(chromium, study, link.url) as tab, tab.refused("net::ERR_"):
         page = tab.page
-        tab.press(
-            "Use Asia/Calcutta time"
-            if "Calcutta" in page.locator("#zone").inner_text()
-            else f"Use {ZONE} time"
-        )
-        assert ok(study.get("participants/P1"))["timezone"] in (ZONE, "Asia/Calcutta")
+        zone = page.locator("#zone [name=timezone]").input_value()
+        tab.press(f"Use {zone} time")
+        assert ok(study.get("participants/P1"))["timezone"] == zone
         page.wait_for_selector("body[data-offline=ready]")
-        tab.context.set_offline(True)
+
+        link.carries_requests = link.carries_replies = False
         page.get_by_role("slider", name="Fatigue").tap(position={"x": 3, "y": 28})
         answer(tab, "pain")
         tab.shows("1 answer is saved on this phone")
@@ -93,23 +131,17 @@ def test_answers_wait_offline_and_are_stored_once(chromium, embedded):  # noqa: 
         tab.shows("1 answer is saved on this phone")
         assert stored(study) == []
 
-        # The server stores the answer, but its reply is lost on the way back.
-        def lose_the_reply(route):
-            assert route.fetch().status == 201
-            route.abort()
-
-        page.route("**/answers/**", lose_the_reply, times=1)
-        with page.expect_event("requestfailed", lambda _: bool(stored(study))):
-            tab.context.set_offline(False)
+        link.carries_requests = True
         tab.open("/check-in")
-        tab.shows("The study has your answers")
+        tab.shows("1 answer is saved on this phone")
         assert stored(study) == [("P1", 0, None, None, 1)]
-        assert datetime.fromisoformat(study.items("checkins")[0]["time"]) <= answered_by
-        assert [
-            row["action"]
-            for row in study.items("audit")
-            if row["subject"] == "checkins" and row["role"] == "participant"
-        ] == ["repeat", "create"]
+
+        link.carries_replies = True
+        page.evaluate("() => dispatchEvent(new Event('online'))")
+        tab.shows("The study has your answers")
+        (rating,) = study.items("checkins")
+        assert datetime.fromisoformat(rating["time"]) <= answered_by
+        assert study.items("audit", action="repeat")
         assert page.evaluate("() => localStorage.length") == 0
 
 

@@ -26,11 +26,13 @@ class Submission(HTMLParser):
 
     def __init__(self, form):
         super().__init__()
-        self.sent, self.name = [], None
+        self.sent, self.name, self.demanded = [], None, set()
         self.feed(templates.get_template("console/controls.html").module.fields(form.controls, "form"))
 
     def handle_starttag(self, tag, attrs):
         given = dict(attrs)
+        if "required" in given:
+            self.demanded.add(given["name"].partition(".")[0])
         if tag == "input" and (given["type"] != "checkbox" or "checked" in given):
             self.sent.append((given["name"], given["value"]))
         elif tag == "option" and "selected" in given:
@@ -52,7 +54,9 @@ def through_a_page(model, values):
 def test_every_schemas_examples_survive_its_form(name):
     model = MODELS[name]
     assert through_a_page(model, {}) == {}, "a preset changes only what the user did not set"
+    assert all(model.model_fields[field].is_required() for field in Submission(form_of(model)).demanded)
     for example in model.model_json_schema().get("examples", ()):
+        example = example | ({"reason": "Misread"} if name.startswith("records/") else {})
         wanted = model.model_validate(example)
         assert checked(model, through_a_page(model, example)) == wanted
         # As when a job is run again, with every parameter filled in.

@@ -1,5 +1,6 @@
 """What the pages say, against the API's answers, on both databases."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -122,6 +123,21 @@ def test_whatever_the_catalogue_lists_has_a_page(analysed):
     pages = [f"settings/{name}" for name in SETTINGS] + [f"participants/A/uploads/{name}" for name in UPLOADS]
     pages += [f"participants/A/records/{name}{end}" for name in RECORD_KINDS for end in ("", "/edit")]
     assert all("<form" in browser.html(page).split("<main")[1] for page in pages)
+
+
+def test_running_again_keeps_a_group_that_nobody_is_in_any_more(analysed):
+    study, browser, _ = analysed
+    job = ok(study.post("analyses/cosinor", {"group": ["ms", "gone"]}))
+    ticked = re.findall(
+        r'name="group" value="(\w+)" checked', browser.html("analyses/cosinor", like=job["id"])
+    )
+    assert ticked == ["ms", "gone"]
+
+
+def test_a_phones_key_is_found_by_its_person(analysed):
+    study, browser, _ = analysed
+    ids = [ok(study.post("keys", {"role": "participant", "participant": code}))["id"] for code in "ABA"]
+    assert [row[0] for row in cells(browser.html("keys", participant="A", role=""))] == [ids[2], ids[0]]
 
 
 def test_a_long_list_of_participants_fits_in_a_form(analysed):

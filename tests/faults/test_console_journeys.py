@@ -78,11 +78,13 @@ def test_a_researcher_imports_analyses_and_reads_the_result(chromium, embedded):
         for level, code in enumerate("ABC")
         for each in ratings(level)
     ]
-    table = "\n".join([f"participant,time,{MARKUP},pain", *rows, "A,2024-05-01 09:00,eleven,1"])
+    table = "\n".join([f"participant,asked,{MARKUP},pain", *rows, "A,2024-05-01 09:00,eleven,1"])
     with visiting(chromium, embedded.url) as tab:
         page = tab.page
         tab.sign_in(study.as_role("researcher").key, f"/studies/{study.slug}/import")
         page.evaluate(DROP, ["ratings.csv", table])
+        tab.shows("No column was recognised as time. Choose it under Columns.")
+        page.get_by_label("asked", exact=True).select_option("time")
         tab.shows("1 column ignored")
         page.get_by_label(MARKUP).select_option("fatigue")
         tab.shows("skip 1 bad row")
