@@ -20,7 +20,7 @@ from neurocourse.outcome import Progress, ignore_progress
 # A block's products stay in the processor's cache.
 _VOXELS_A_BLOCK, _ROWS_A_BLOCK = 512, 256
 # Rounding must not break a tie between a voxel and the same arrangement drawn again.
-_TIE = 1 - 1e-4
+_TIE = 1 - 1e-5
 
 
 @dataclass(frozen=True)
