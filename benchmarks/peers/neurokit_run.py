@@ -19,4 +19,4 @@ def onsets(path):
 
 
 warnings.simplefilter("ignore")
-print(onsets(sys.argv[1]))
+print(min(onsets(sys.argv[1]) for _ in range(3)))
