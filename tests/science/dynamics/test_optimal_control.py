@@ -127,7 +127,7 @@ def test_constraints_that_cannot_be_met_fail_and_print_nothing(method, capfd):
             controls={"u": {"min": -1, "max": 1}},
             constraints=["final(s) = 9"],
             minimise="integral(u^2)",
-            pieces=4,
+            elements=1,
             method=method,
         )
     assert capfd.readouterr() == ("", "")
