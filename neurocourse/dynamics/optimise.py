@@ -1,5 +1,6 @@
 """Optimal control: the collocation equations as one nonlinear programme, solved whole or by simulation."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from neurocourse.dynamics.schema import DynamicModelParams, Free
 from neurocourse.dynamics.trajectory import Trajectory
 
 MOST_UNKNOWNS = 100_000
-_MOST_ROUNDS = 6
+_MOST_ROUNDS, _STALLED = 6, 15
 _IPOPT = {
     "print_level": 0,
     "sb": "yes",
@@ -232,12 +233,21 @@ def _sequential(programme: Programme, simulator: Simulator) -> tuple[Floats, str
             "jac": lambda choices: signs[:, None] * slopes_at(choices)[rows],
         }
 
+    recent: deque[Floats] = deque(maxlen=_STALLED)
+
+    def stop_if_stalled(choices: Floats) -> None:
+        """Against constraints that cannot be met, SLSQP would use up all its iterations in one place."""
+        recent.append(choices.copy())
+        if len(recent) == _STALLED and np.ptp(recent, axis=0).max() < 1e-9:
+            raise Unsolved(f"No optimum was found (SLSQP stalled). {_ADVICE}")
+
     equal = programme.floors == programme.ceilings
     found = minimize(
         lambda choices: values_at(choices)[0],
         programme.pack(programme.guess)[solved:],
         jac=lambda choices: slopes_at(choices)[0],
         method="SLSQP",
+        callback=stop_if_stalled,
         bounds=Bounds(programme.lowest[solved:], programme.highest[solved:]),
         constraints=[
             constraint(kind, among) for kind, among in (("eq", equal), ("ineq", ~equal)) if among.any()
