@@ -13,6 +13,7 @@ from neurocourse.blink.simulate import Settings, simulate
 from services.catalogue import RECORD_KINDS
 from services.runtime import Runtime
 from services.settings import Settings as ServiceSettings
+from tests.science.mri.planted import mosaic
 from tests.service.driver import StudyDriver, new_study, ok
 from tests.service.test_jobs import ratings
 
@@ -75,6 +76,7 @@ class World:
         self.files = {
             "emg": self.emg["file"],
             "meg": study.send(f"{person}/meg", b"Stored, though unread.")["file"],
+            "mri": study.send(f"{person}/mri", mosaic()["0.dcm"])["file"],
         }
         revoked = ok(study.post("keys", {"role": "researcher"}))
         ok(study.delete(f"keys/{revoked['id']}"))
