@@ -101,7 +101,7 @@ async def get_export_manifest(call: Authenticated, study: StudySlug, base: Base,
 @router.delete(F + "/$export/{export_id}", status_code=202, response_class=Response)
 async def delete_export(call: Authenticated, study: StudySlug, export_id: str) -> Response:
     await call.write(bulk_exports.delete_export, study, export_id)
-    return Response(status_code=202, response_class=Response)
+    return Response(status_code=202)
 
 
 @router.get(F + "/$export/{export_id}/{resource_type}.ndjson")
