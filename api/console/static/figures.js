@@ -30,6 +30,7 @@ function forPage(layout, narrow) {
   if (narrow && !layout.legend2) {
     fitted.legend = { ...fitted.legend, orientation: "h", xref: "container", x: 0, xanchor: "left" };
     Object.assign(fitted.legend, { yref: "container", y: 0, yanchor: "bottom" });
+    fitted.legend.title = { ...fitted.legend.title, side: "top" };
   }
   return fitted;
 }
