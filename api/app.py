@@ -58,6 +58,8 @@ _ROUTERS = (
 _DESCRIPTION = """Send `Authorization: Bearer KEY`. Errors are RFC 9457 problem documents. Lists are `{items, next}`;
 `?format=csv` or `parquet` streams everything. A call that starts a job answers 202; `?wait=SECONDS` waits for it."""
 _DRAIN_SECONDS = 15
+# More than a batch of posts holds at once, so that most objects are gone before any collection.
+_OBJECTS_A_COLLECTION = 20_000
 # Longer than a proxy keeps an idle connection, or it could send a request into one that is closing.
 _KEEP_ALIVE_SECONDS = 130
 
@@ -112,6 +114,7 @@ def run_gateway(host: str, port: int, listening_fd: int | None = None) -> None:
     require_current(runtime.database)
     app = create_app(runtime)
     gc.freeze()  # Or every full collection walks all that was loaded, in the middle of requests.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     config = uvicorn.Config(
         app,
         host,

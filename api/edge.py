@@ -1,8 +1,9 @@
 """What happens to every request: an id, a limit on its body, safe headers, one log line and one metric."""
 
+import random
 import re
-import secrets
 import time
+from functools import cache
 
 from prometheus_client import Histogram
 from starlette.requests import ClientDisconnect, Request
@@ -11,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from api.calls import call_with_key, presented_key
 from api.problems import problem_response
 from services.errors import Problem
-from services.logs import log, request_id
+from services.logs import log_request, request_id
 
 _REQUESTS = Histogram(
     "neurocourse_request_seconds",
@@ -19,6 +20,7 @@ _REQUESTS = Histogram(
     ["method", "route", "status"],
     buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 15),
 )
+_histogram = cache(_REQUESTS.labels)
 _ANONYMOUS_BYTES = 2**16
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 _SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer")]
@@ -36,7 +38,7 @@ class Edge:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         started, status, received = time.perf_counter(), 0, 0
-        scope["request_id"], scope["body_limit"] = secrets.token_hex(8), _ANONYMOUS_BYTES
+        scope["request_id"], scope["body_limit"] = random.randbytes(8).hex(), _ANONYMOUS_BYTES
         request_id.set(scope["request_id"])
         declared = int(dict(scope["headers"]).get(b"content-length", 0))
 
@@ -87,5 +89,6 @@ class Edge:
             route = getattr(scope.get("route"), "path", "unmatched")
             method = scope["method"] if scope["method"] in _METHODS else "other"
             seconds = time.perf_counter() - started
-            _REQUESTS.labels(method, route, status).observe(seconds)
-            log.info("request", method=method, route=route, status=status, ms=round(seconds * 1000, 1))
+            _histogram(method, route, status).observe(seconds)
+            ms = round(seconds * 1000, 1)
+            log_request(method=method, route=route, status=status, ms=ms, request_id=scope["request_id"])

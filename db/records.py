@@ -1,8 +1,9 @@
 """The table of a record kind, and the queries that serve every kind."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -43,7 +44,12 @@ def value_columns(table: sa.Table) -> list[sa.Column[Any]]:
 
 
 def key_of(table: sa.Table, row: Values) -> tuple[Any, ...]:
-    return tuple([row[name] for name in table.primary_key.columns.keys()])  # noqa: SIM118
+    return _key_getter(table)(row)
+
+
+@cache
+def _key_getter(table: sa.Table) -> Callable[[Values], tuple[Any, ...]]:
+    return operator.itemgetter(*(column.name for column in table.primary_key))
 
 
 def live(table: sa.Table, as_of: int | None = None) -> sa.ColumnElement[bool]:

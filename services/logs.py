@@ -1,11 +1,13 @@
 """One JSON line an event, on stderr. No key, participant code or health value goes into one."""
 
+import asyncio
 import logging
 import sys
 import traceback
 import warnings
 from collections.abc import MutableMapping
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from typing import Any
 
 import structlog
@@ -14,6 +16,7 @@ from pydantic_core import to_json
 log = structlog.get_logger()
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 """The request being answered, or the one that asked for the job being run."""
+_request_lines: list[bytes] = []
 
 
 def configure_logging() -> None:
@@ -29,6 +32,20 @@ def configure_logging() -> None:
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
     warnings.showwarning = _log_warning  # type: ignore[assignment]
+
+
+def log_request(**fields: Any) -> None:
+    """The gateway's line for each answer. Those of one turn of its loop share a write, which costs more than a line."""
+    if not _request_lines:
+        asyncio.get_running_loop().call_soon(_write_request_lines)
+    _request_lines.append(to_json({**fields, "event": "request", "level": "info", "time": datetime.now(UTC)}))
+
+
+def _write_request_lines() -> None:
+    lines = b"\n".join([*_request_lines, b""])
+    _request_lines.clear()
+    sys.stderr.buffer.write(lines)
+    sys.stderr.buffer.flush()
 
 
 def _add_request_id(_logger: Any, _level: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:

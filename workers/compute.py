@@ -4,6 +4,7 @@ It is sent a job's row. It answers with progress (a number), then None or the ca
 """
 
 import ctypes
+import os
 import signal
 import sys
 import tempfile
@@ -104,6 +105,7 @@ def _warm_up(module: str) -> None:
 def main(pipe: Pipe, queue: str, scratch: Path) -> None:
     if sys.platform == "linux":  # Elsewhere an orphan ends when it next uses the pipe.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    os.nice(10)  # On a shared host, callers come before computing.
     tempfile.tempdir = str(scratch)  # Whatever a library spills is private, and goes with the attempt.
     configure_logging()
     runtime = Runtime()

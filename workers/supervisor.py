@@ -58,7 +58,7 @@ class Supervisor:
                 env={**os.environ, **_ONE_THREAD},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for the supervisor, which drains.
+                process_group=0,  # Ctrl-C is for the supervisor, which drains.
             )
         self.pipe = Pipe(ours.detach())
 
