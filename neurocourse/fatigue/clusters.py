@@ -92,7 +92,7 @@ def cluster_people(people: pd.DataFrame, params: PhenotypeParams, progress: Prog
         tree_baseline=np.bincount(crossed).max() / len(crossed),
     )
     found = {"dendrogram": dendrogram, "kmeans": indices, "tree": _tree_table(tree, names)}
-    found["typical_curves"] = _typical_curves(curves, hours, dtw)
+    found["typical_curves"] = _typical_curves(curves, hours, dtw, warped=params.typical_curve == "dtw")
     return Clusters(
         summary, dict(zip(PERSON_COLUMNS, (dtw, kmeans, crossed, described, leaf), strict=True)), found
     )
@@ -159,13 +159,13 @@ def _tree_table(tree: DecisionTreeClassifier, names: list[str]) -> pd.DataFrame:
     )
 
 
-def _typical_curves(curves: Floats, hours: Floats, cluster: Integers) -> pd.DataFrame:
+def _typical_curves(curves: Floats, hours: Floats, cluster: Integers, *, warped: bool) -> pd.DataFrame:
     """For the largest clusters. The curve of a cluster of one is that person's, so it is not repeated here."""
     sizes = np.bincount(cluster)
     largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_TYPICAL_CURVES])
     rows = [
         (number, sizes[number], hour, fatigue)
         for number in largest[sizes[largest] > 1]
-        for hour, fatigue in zip(hours, barycentre(curves[cluster == number]), strict=True)
+        for hour, fatigue in zip(hours, barycentre(curves[cluster == number], warped=warped), strict=True)
     ]
     return pd.DataFrame(rows, columns=list(_TABLES["typical_curves"]))

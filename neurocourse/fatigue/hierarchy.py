@@ -53,13 +53,15 @@ def by_rising_mean(cluster: Integers, values: Floats) -> Integers:
     return np.argsort(np.argsort(means, kind="stable"))[position] + 1
 
 
-def barycentre(curves: Floats) -> Floats:
-    """The DTW average. A large cluster is represented by members spread evenly over its levels."""
+def barycentre(curves: Floats, *, warped: bool) -> Floats:
+    """The mean or the DTW average, for which a large cluster sends members spread evenly over its levels."""
     with warnings.catch_warnings():
         # tslearn announces missing optional packages when imported, and a last step that gained nothing.
         warnings.simplefilter("ignore")
-        from tslearn.barycenters import dtw_barycenter_averaging
+        from tslearn.barycenters import dtw_barycenter_averaging, euclidean_barycenter
 
+        if not warped:
+            return np.ravel(euclidean_barycenter(curves))
         spread = (np.arange(min(len(curves), _MOST_AVERAGED)) + 0.5) / min(len(curves), _MOST_AVERAGED)
         members = np.argsort(curves.mean(axis=1), kind="stable")[(spread * len(curves)).astype(np.int64)]
         # Free warping piles every member's peak onto one point, and draws a spike that no one has.

@@ -58,6 +58,8 @@ class PhenotypeParams(Params):
     """How many clusters to cut the DTW tree into."""
     cut_height: float | None = Field(default=None, gt=0)
     """Cut the tree at this distance instead."""
+    typical_curve: Literal["mean", "dtw"] = "mean"
+    """A cluster's mean at each hour, or its DTW barycentre, which takes seconds longer."""
     kmeans_on: Literal["curve", "parameters"] = "curve"
     """The fitted curve, or MESOR, amplitude and acrophase."""
     kmeans_k: int | None = Field(default=None, ge=2, le=12)

@@ -29,7 +29,7 @@ def phenotypes(task: Task) -> Outcome[PhenotypeResult]:
 
 
 def warm_up() -> None:
-    """tslearn compiles its warping anew in every process, which takes seconds."""
+    """Loads scikit-learn, tslearn and the compiled loops, which take longer than a small job."""
     from neurocourse.fatigue.analysis import analyse
     from neurocourse.fatigue.simulate import simulate_study
 

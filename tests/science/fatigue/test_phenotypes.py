@@ -60,7 +60,10 @@ def test_the_planted_link_with_depression_is_found(outcome):
     assert outcome.tables["depression"].sum(numeric_only=True).sum() == 90
 
 
-def test_typical_curves_lie_among_their_members(outcome):
+@pytest.mark.parametrize("typical_curve", ["mean", "dtw"])
+def test_typical_curves_lie_among_their_members(study, typical_curve):
+    params = PhenotypeParams(typical_curve=typical_curve)
+    outcome = analyse(study.participants, study.checkins, study.wakes, params)
     levels = outcome.tables["participants"].groupby("dtw_cluster")["level"].mean()
     typical = outcome.tables["typical_curves"].groupby("cluster")["fatigue"].mean()
     assert typical.to_numpy() == pytest.approx(levels.to_numpy(), abs=0.2)
