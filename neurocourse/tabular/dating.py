@@ -25,7 +25,7 @@ def settle_dating(draft: Draft) -> None:
     if when not in sources and dated not in sources and not draft.is_mapped(when):
         _take_the_only_time(draft, when)
     if when not in sources and dated in sources:
-        sources[when] = sources.pop(dated)
+        _date_by(draft, when, dated)
     for name, spec in draft.specs.items():
         if spec.type != "date-time" or name not in sources:
             continue
@@ -38,9 +38,14 @@ def settle_dating(draft: Draft) -> None:
             and not _holds_times(sources[name])
         ):
             draft.drop(when, "holds no times")  # Such as "morning" or a visit's number.
-            sources[when] = sources.pop(dated)
+            _date_by(draft, when, dated)
         else:
             draft.drop(f"{name}_date", f"`{name}` has its own dates")
+
+
+def _date_by(draft: Draft, when: str, dated: str) -> None:
+    draft.sources[when] = draft.sources.pop(dated)
+    draft.uses.update({place: (when, note) for place, (used, note) in draft.uses.items() if used == dated})
 
 
 def _holds_times(source: Source) -> bool:

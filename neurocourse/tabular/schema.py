@@ -1,16 +1,41 @@
 """What a caller can say about a file, and what they are told of it."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator, field_validator
 
 from neurocourse.outcome import Result, Schema
 from neurocourse.records.base import TEXT_PATTERN, Reason, Zone
 
+
+def _written_like(example: str) -> WrapValidator:
+    """An example helps more than the regular expression that pydantic would quote."""
+
+    def check(value: object, validate: Callable[[object], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            if error.errors()[0]["type"] == "string_pattern_mismatch":
+                raise ValueError(f"write it like {example}") from None
+            raise
+
+    return WrapValidator(check)
+
+
 _Text = Annotated[str, Field(max_length=300, pattern=TEXT_PATTERN)]
-_Pair = Annotated[str, Field(max_length=300, pattern=r"^[A-Za-z0-9_-]+:[^\x00-\x1f\x7f]*$")]
+_Pair = Annotated[
+    str,
+    Field(max_length=300, pattern=r"^[A-Za-z0-9_-]+:[^\x00-\x1f\x7f]*$"),
+    _written_like("fatigue:VAS or group:control"),
+]
 _Change = Annotated[
-    str, Field(max_length=300, pattern=r"^[A-Za-z0-9_*-]+:[^\x00-\x1f\x7f]+=[^\x00-\x1f\x7f]*$")
+    str,
+    Field(max_length=300, pattern=r"^[A-Za-z0-9_*-]+:[^\x00-\x1f\x7f]+=[^\x00-\x1f\x7f]*$"),
+    _written_like("sex:1=M"),
+]
+_Scale = Annotated[
+    str, Field(pattern=r"^-?[0-9]{1,6}(\.[0-9]{1,6})?--?[0-9]{1,6}(\.[0-9]{1,6})?$"), _written_like("0-100")
 ]
 
 
@@ -23,9 +48,7 @@ class ReadOptions(Schema):
     """`field:from=to` replaces a cell's text, as in `sex:1=M`. `*:-99=` blanks -99 in every number."""
     measure: list[_Text] = Field(default=[], max_length=1000)
     """In a wide table of measurements, `column` or `name:column`. By default, every column of numbers."""
-    scale: str | None = Field(
-        default=None, pattern=r"^-?[0-9]{1,6}(\.[0-9]{1,6})?--?[0-9]{1,6}(\.[0-9]{1,6})?$"
-    )
+    scale: _Scale | None = None
     """The range of the file's ratings, such as `0-100`, to be turned into 0 to 10."""
     timezone: Zone | None = None
     """The zone of times that have no offset, in place of each person's own."""

@@ -17,6 +17,8 @@ from neurocourse.tabular.schema import scale_ends
 # An export puts an apostrophe before text that a spreadsheet would run as a formula.
 _GUARD = re.compile(r"^'(?=[-=+@])")
 _RANGE_IN_HEADER = re.compile(r"[(\[]\D{0,20}?(\d{1,4}) ?(?:-|–|to|\.\.) ?(\d{1,4})\D{0,20}[)\]]")
+# Fewer different values past the top may be slips, or codes for a missing rating.
+_VALUES_OF_ANOTHER_SCALE = 5
 
 
 def read_numbers(draft: Draft, source: Source, spec: FieldSpec) -> NDArray[np.float64]:
@@ -29,10 +31,8 @@ def read_numbers(draft: Draft, source: Source, spec: FieldSpec) -> NDArray[np.fl
     )
     values, (low, high), remedy = numbers.values, (spec.low, spec.high), ""
     if spec.name in draft.layout.ratings:
-        if draft.options.scale:
-            low, high = scale_ends(draft.options.scale)
-        else:
-            _check_stated_range(source.column, spec)
+        low, high = _rating_scale(draft, source.column, spec, values)
+        if not draft.options.scale:
             remedy = "; for another range, set the option `scale`, such as 0-100"
     outside = (values < min(low, high)) | (values > max(low, high))
     draft.refuse(outside, source.column, f"must lie between {low:g} and {high:g}{remedy}")
@@ -46,13 +46,38 @@ def read_numbers(draft: Draft, source: Source, spec: FieldSpec) -> NDArray[np.fl
     return values + 0.0  # No negative zero.
 
 
-def _check_stated_range(header: str, spec: FieldSpec) -> None:
-    stated = _RANGE_IN_HEADER.search(header)
-    if stated and (int(stated[1]), int(stated[2])) != (spec.low, spec.high):
+def _rating_scale(
+    draft: Draft, header: str, spec: FieldSpec, values: NDArray[np.float64]
+) -> tuple[float, float]:
+    """The ends of this column's ratings. One file may have fatigue out of 100 and pain out of 10."""
+    own, found = (spec.low, spec.high), _RANGE_IN_HEADER.search(header)
+    stated = (int(found[1]), int(found[2])) if found else None
+    if not stated and "%" in header and not draft.options.scale:  # With it, they may be shares of 1.
+        stated = (0, 100)
+    ends = scale_ends(draft.options.scale) if draft.options.scale else own
+    if stated == own and set(ends) != set(own):
+        ends = own
+    elif stated and (set(stated) != set(ends) or (stated != own and not draft.options.scale)):
         raise InputError(
-            f"The header for `{spec.name}` states a range other than {spec.low:g} to {spec.high:g}. "
-            f"Set the option `scale={stated[1]}-{stated[2]}`."
+            f"The header for `{spec.name}` states a range other than {ends[0]:g} to {ends[1]:g}. "
+            f"Set the option `scale={stated[0]}-{stated[1]}`."
+            + " Columns that are not out of 10 must share one range."
+            * bool(draft.options.scale)
         )
+    given = values[~np.isnan(values)]
+    above = given[given > max(ends)]
+    # Skipping only the rows above the top would store the low ratings ten times too high.
+    if 10 * len(above) > len(given) and len(np.unique(above)) >= _VALUES_OF_ANOTHER_SCALE:
+        raise InputError(
+            f"{len(above):,} of the {len(given):,} ratings of `{spec.name}` are above {max(ends):g}, so the "
+            "column has another range. Give it with the option `scale`, such as `scale=0-100`."
+        )
+    if not stated and max(ends) > 2 * spec.high and len(given) >= 10 and 0 < given.max() <= spec.high:
+        draft.findings.remarks.append(
+            f"No rating of `{spec.name}` is above {spec.high:g}, yet `scale` reads it out of {max(ends):g}. "
+            f"If it is out of {spec.high:g}, end its header with ({spec.low:g}-{spec.high:g})."
+        )
+    return ends
 
 
 def read_text(draft: Draft, source: Source, spec: FieldSpec) -> pd.api.extensions.ExtensionArray:

@@ -11,13 +11,19 @@ from pydantic import ValidationError
 from neurocourse.errors import InputError
 from neurocourse.records.participant import Participant
 from neurocourse.tabular.draft import Draft, Source, translated
-from neurocourse.tabular.headers import PARTICIPANT_HEADERS, find_column, split_brackets
+from neurocourse.tabular.headers import PARTICIPANT_HEADERS, find_column, split_brackets, targets
+from neurocourse.tabular.layouts import layout_of
 from neurocourse.tabular.moments import head
 from neurocourse.tabular.numbers import parse_numbers, without_missing
 from neurocourse.tabular.redcap import Dictionary, decoded, is_bookkeeping, is_export
 from neurocourse.tabular.table import filled, simplified
 
-_ABOUT_THE_PERSON = {*map(simplified, Participant.model_fields), "gender"}
+_ABOUT_THE_PERSON = {
+    header
+    for name, headers in targets(layout_of(Participant)).items()
+    if name in Participant.model_fields
+    for header in (headers if name in ("sex", "site", "birth_year") else headers[:1])
+}
 _IDENTIFIES = re.compile(
     r"^(mrn|ssn|dob|zip|tel|mobile|fax)\d*$|phone|birthdate|dateofbirth|zipcode|postcode|postalcode|"
     r"(nhs|hospital|record|insurance|security|patient)(no|nr|number)$"

@@ -40,6 +40,8 @@ def read_sheets(data: bytes, only: str | None = None) -> dict[str, list[list[str
 def _checked(data: bytes) -> io.BytesIO:
     """The same archive uncompressed, so that calamine sees only what has been measured."""
     members = unpack(data)
+    if "content.xml" in members:
+        raise InputError("OpenDocument files (.ods) are not read. Save the sheet as xlsx or CSV.")
     if "xl/workbook.xml" not in members:
         raise InputError("The file is an archive, not an xlsx workbook. Send a table: CSV, TSV or xlsx.")
     if sum(_cells_spanned(xml) for xml in members.values() if b"sheetData" in xml) > MAX_SHEET_CELLS:

@@ -1,0 +1,58 @@
+"""Sheets as a clinic keeps them: ratings on several scales, and measures beside other numbers."""
+
+import io
+import zipfile
+
+import pytest
+from pydantic import ValidationError
+
+from neurocourse.errors import InputError
+from neurocourse.records.symptoms import Measurement
+from neurocourse.tabular.records import read_records
+from neurocourse.tabular.schema import ReadOptions
+from tests.science.tabular.test_records import read
+
+
+def ratings(fatigue, pain, rows):
+    lines = [f"a;{13 + day}/01/2024 08:00;{row[0]};{row[1]}" for day, row in enumerate(rows)]
+    return "\n".join([f"ID;Time;{fatigue};{pain}", *lines])
+
+
+def test_a_column_out_of_ten_is_not_shrunk_with_the_others():
+    row = read(ratings("Fatigue (%)", "Pain (0-10)", [(35, 2)]), scale="0-100").records.iloc[0]
+    assert (row["fatigue"], row["pain"]) == (3.5, 2)
+    assert read(ratings("Fatigue", "Pain (0-10)", [(3, 2)]), scale="10-0").records["pain"][0] == 8
+    unmarked = read(ratings("Fatigue", "Pain", [(35, 2)] * 10), scale="0-100")
+    assert [remark[:19] for remark in unmarked.findings.remarks] == ["No rating of `pain`"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        (ratings("Fatigue (0-100)", "Pain (1-7)", [(35, 2)]), {"scale": "0-100"}, "`pain` states a range"),
+        (ratings("Fatigue (%)", "Pain", [(5, 2)]), {}, "scale=0-100"),
+        (ratings("Fatigue", "Pain", [(10 * step, 2) for step in range(8)]), {}, "6 of the 8 ratings"),
+    ],
+)
+def test_no_row_is_taken_from_a_column_on_another_scale(text, options, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, **options)
+
+
+def test_the_date_is_reported_as_read_and_a_birth_year_is_no_measure():
+    reading = read("ID;Date;Weight;Year of birth;Centre\na;13/01/2024;70,5;1970;2\n", Measurement)
+    assert [use.field for use in reading.columns] == ["participant", "time", "value", None, None]
+
+
+@pytest.mark.parametrize("options", [{"map": ["fatigue=VAS"]}, {"recode": ["1=M"]}, {"scale": "100"}])
+def test_a_miswritten_option_is_answered_with_an_example(options):
+    with pytest.raises(ValidationError, match="write it like"):
+        ReadOptions(**options)
+
+
+def test_an_open_document_sheet_is_named_as_the_cause():
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as sheet:
+        sheet.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        sheet.writestr("content.xml", "<document-content/>")
+    with pytest.raises(InputError, match="OpenDocument"):
+        read_records(content.getvalue(), Measurement)
