@@ -84,7 +84,7 @@ def select(records: pd.DataFrame, series: str, wanted: Variant | None = None) ->
     everything = variants_of(records, series)
     found = [each for each in everything if asked.items() <= each.variant.items()]
     if not found:
-        raise InputError(_why_none(series, everything))
+        raise InputError(_why_none(records, series, everything))
     chosen, others = found[0], found[1:]
     if not others:
         return chosen
@@ -96,15 +96,16 @@ def select(records: pd.DataFrame, series: str, wanted: Variant | None = None) ->
     return replace(chosen, warnings=[warning])
 
 
-def _why_none(series: str, everything: list[Series]) -> str:
+def _why_none(records: pd.DataFrame, series: str, everything: list[Series]) -> str:
     if everything:
         labels = "; ".join(each.label for each in everything[:6])
         return f"No values have this `scale`, `state` or `unit`. The cohort has {labels}."
     kind, name = source_of(series)
     if kind == "measurements":
+        known = ", ".join(sorted(records["name"].unique())[:12])
         return (
-            f"series: the cohort has no measurements named `{name}`. Give a measurement's name, a symptom, "
-            "or a record's field such as `updrs.total` or `alsfrs.total`."
+            f"series: the cohort has no measurements named `{name}`. Give a symptom such as `fatigue`, a record's "
+            f"field such as `updrs.total`, or a measurement's name{f' ({known})' if known else ''}. Case matters."
         )
     return (
         f"series: the cohort has no `{name}` in its `{kind}` records. "

@@ -38,5 +38,5 @@ def test_units_are_never_pooled_and_days_are_local():
     ).assign(unit=["kg", None, "kg"])
     series = select(records, "weight")
     assert (series.unit, series.local_days.tolist()) == ("kg", [1, 3])
-    with pytest.raises(InputError, match="no measurements named `height`"):
+    with pytest.raises(InputError, match=r"no measurements named `height`.* name \(\w"):
         select(records, "height")
