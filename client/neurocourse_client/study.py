@@ -48,11 +48,13 @@ class Study:
     def summary(self, code: str) -> dict[str, Any]:
         return dict(self.call("GET", f"{_person(code)}/summary"))
 
-    def post(self, code: str, kind: str, records: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    def post(
+        self, code: str, kind: str, records: Mapping[str, Any] | Iterable[Mapping[str, Any]] | pd.DataFrame
+    ) -> list[dict[str, Any]]:
         """For each record, its `status` and the stored `record` or the `error`."""
-        path, records, answers = f"{_person(code)}/{segment(kind)}", list(records), []
-        for start in range(0, len(records), _RECORDS_A_POST):
-            answers += self.call("POST", path, records[start : start + _RECORDS_A_POST], repeatable=True)[
+        path, rows, answers = f"{_person(code)}/{segment(kind)}", _rows(records), []
+        for start in range(0, len(rows), _RECORDS_A_POST):
+            answers += self.call("POST", path, rows[start : start + _RECORDS_A_POST], repeatable=True)[
                 "items"
             ]
         return answers
@@ -80,13 +82,19 @@ class Study:
     ) -> Path:
         """`records`, streamed to a file. It is CSV unless its name ends in .parquet."""
         path, query = self._list(kind, participant, filters)
-        format = format or ("parquet" if Path(file).suffix == ".parquet" else "csv")
+        format = format or ("parquet" if Path(file).suffix.lower() == ".parquet" else "csv")
+        _require_ending(file, format)
         return self._transport.download(path, file, {**query, "format": format})
 
     def import_table(
         self, kind: str, table: str | Path | bytes | pd.DataFrame, *, wait: bool = True, **options: Any
     ) -> Job:
-        """`table` is a file's path or content, or a DataFrame."""
+        """`table` is a file's path or content, or a DataFrame. `map`, `set` and `measure` may be dicts."""
+        for name, pairs in options.items():
+            if isinstance(pairs, Mapping):
+                options[name] = [
+                    f"{field}:{'' if value is None else value}" for field, value in pairs.items()
+                ]
         if not isinstance(table, str | Path | bytes):
             table = table.to_csv(index=any(table.index.names)).encode()
         return self._job(self._transport.upload(f"{self.path}/imports/{segment(kind)}", table, options), wait)
@@ -116,7 +124,8 @@ class Study:
         unknown = [] if participant and not enrol else sorted({code for code, _ in files} - self._codes())
         if unknown and not enrol:
             raise ValueError(
-                f"Nothing was sent, as these are not enrolled: {', '.join(unknown[:10])}. "
+                f"Nothing was sent, as these are not enrolled: {', '.join(unknown[:10])}"
+                f"{f' and {len(unknown) - 10} more' if unknown[10:] else ''}. "
                 "Give a `pattern` that finds the code in each name, or ask to `enrol` them."
             )
         for code in unknown:
@@ -136,7 +145,7 @@ class Study:
         try:
             return Job(self._transport, self._transport.upload(path, file, params, quiet=True))
         except ApiError as error:
-            error.args = (f"{file}: {error} The files after it were not sent.",)
+            error.args = (f"{file}: {str(error).removesuffix('.')}. The files after it were not sent.",)
             raise
 
     def _codes(self) -> set[str]:
@@ -167,6 +176,7 @@ class Study:
         originals: bool | None = None,
     ) -> Path:
         """The whole study as a ZIP file. An admin's has the device files too, unless `originals=False`."""
+        _require_ending(file, "zip")
         return self._transport.download(
             f"{self.path}/archive", file, {"format": format, "originals": originals}
         )
@@ -174,6 +184,20 @@ class Study:
     def _job(self, state: Any, wait: bool) -> Job:
         job = Job(self._transport, state)
         return job.wait() if wait else job
+
+
+def _rows(records: Any) -> list[Mapping[str, Any]]:
+    """Iterating over one record, or a DataFrame, would give the fields' names."""
+    if hasattr(records, "to_dict"):
+        records = records.to_dict("records") if records.ndim == 2 else records.to_dict()
+    return [records] if isinstance(records, Mapping) else list(records)
+
+
+def _require_ending(file: str | Path, format: str) -> None:
+    """A spreadsheet refuses a CSV file named .xlsx, and shows a ZIP file named .csv as noise."""
+    ending = Path(file).suffix.lower().removeprefix(".")
+    if ending != format and ending in ("csv", "tsv", "parquet", "zip", "xlsx", "xls", "json"):
+        raise ValueError(f"This is saved as {format}, not {ending}. End the file's name with .{format}")
 
 
 def _person(code: str) -> str:

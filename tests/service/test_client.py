@@ -79,6 +79,15 @@ def test_a_download_is_whole_or_absent(tmp_path):
     assert file.stat().st_mode & 0o777 == 0o600
 
 
+def test_a_file_is_not_saved_under_another_format_s_name(tmp_path):
+    with misbehaving() as (study, calls):
+        with pytest.raises(ValueError, match="as csv, not xlsx"):
+            study.save_records("checkins", tmp_path / "ratings.xlsx")
+        with pytest.raises(ValueError, match="as zip, not csv"):
+            study.export(tmp_path / "study.csv", format="csv")
+    assert calls == []
+
+
 def test_a_key_is_never_quoted():
     with pytest.raises(ValueError, match="Copy it again") as refused:
         Client("http://127.0.0.1", "sec\nret")
@@ -94,8 +103,11 @@ def test_frames_in_and_out_figures_and_a_folder(embedded, tmp_path, capsys):
     stored = study.records("checkins", "007", start=times[0].date())
     assert stored["time"].tolist() == [time.isoformat() for time in times]
     np.testing.assert_array_equal(stored["fatigue"], frame["fatigue"])
-    again = study.post("007", "checkins", frame.drop(columns="participant").to_dict("records"))
-    assert [answer["status"] for answer in again] == [200] * 3
+    own = frame.drop(columns="participant")
+    for records, count in ((own, 3), (own.to_dict("records"), 3), (own.iloc[0].to_dict(), 1)):
+        assert [answer["status"] for answer in study.post("007", "checkins", records)] == [200] * count
+    renamed = study.import_table("checkins", frame.rename(columns={"pain": "ache"}), map={"pain": "ache"})
+    assert renamed.result["repeats"] == 3
 
     with pytest.raises(JobFailed, match="row 2") as failed:
         study.import_table("checkins", frame.assign(pain=11))
