@@ -34,8 +34,16 @@ def run(parser: Parser, arguments: list[str]) -> None:
         params["model"] = results.read_job(given.model)["id"] if Path(given.model).exists() else given.model
     if has_sources(parser, given):
         _with_no_server(analysis, params, given)
+    elif _lacks_model(analysis, params):
+        makers = " or ".join(analysis.model_from)
+        parser.error(f"give --model: the results folder, or the job's id, of an earlier {makers}")
     else:
         _on_a_server(analysis, params, given)
+
+
+def _lacks_model(analysis: Analysis, params: dict[str, Any]) -> bool:
+    needs_one = bool(analysis.model_from) and analysis.request.model_fields["model"].is_required()
+    return needs_one and "model" not in params
 
 
 def _on_a_server(analysis: Analysis, params: dict[str, Any], given: Namespace) -> None:
@@ -52,8 +60,7 @@ def _on_a_server(analysis: Analysis, params: dict[str, Any], given: Namespace) -
 def _with_no_server(analysis: Analysis, params: dict[str, Any], given: Namespace) -> None:
     out = Path(given.out or "results")
     results.require_free(out)
-    lacks_model = bool(analysis.model_from) and "model" not in params
-    lacks_model = lacks_model and analysis.request.model_fields["model"].is_required()
+    lacks_model = _lacks_model(analysis, params)
     analysis.request.model_validate(
         {**params, "model": "to come"} if lacks_model else params
     )  # Before the work.

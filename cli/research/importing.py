@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from cli.research.options import Parameters, Parser, add_server, chosen_study, first_word
-from cli.research.telling import MOST_BAD_ROWS, finish
+from cli.research.options import Parameters, Parser, add_server, chosen_study, first_word, from_pairs
+from cli.research.telling import MOST_BAD_ROWS, finish, warn
 from neurocourse.tabular.schema import ImportOptions
 from neurocourse_client import ApiError, Client
 
@@ -28,8 +28,11 @@ def run(parser: Parser, arguments: list[str]) -> None:
     )
     parser.add_argument("--out", metavar="FOLDER", help="Save the full tables of errors and warnings here.")
     parameters = Parameters(parser, ImportOptions)
-    given = parser.parse_args(arguments[1:])
-    options, study = parameters.values(given), chosen_study(given)
+    # The service's messages advise options in this form.
+    given, pairs = parser.parse_known_args(arguments[1:])
+    if unknown := [word for word in pairs if word.startswith("-") or "=" not in word]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    options, study = from_pairs(ImportOptions, pairs) | parameters.values(given), chosen_study(given)
     given.file.stat()  # Before a study is made for it.
     try:
         if given.create:
@@ -45,6 +48,9 @@ def run(parser: Parser, arguments: list[str]) -> None:
         raise
     has_errors = (job.state["result"] or {}).get("bad_rows")
     finish(job, given.out, given.file, job.rows("errors", MOST_BAD_ROWS) if has_errors else [])
+    # A mistyped code, or an erased person's, would otherwise join the study unseen.
+    if kind != "participants" and (new := job.result["enrolled"]):
+        warn(f"  New codes: {', '.join(new[:20])}{f' and {len(new) - 20} more' if new[20:] else ''}")
 
 
 def _kinds() -> dict[str, str]:

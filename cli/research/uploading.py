@@ -26,4 +26,5 @@ def run(parser: Parser, arguments: list[str]) -> None:
     if failed := sum(
         not tell(job.state, f"{file} ({job.state['participant']})") for file, job in jobs.items()
     ):
-        stop(f"{failed} of {len(jobs)} files could not be read. The others are stored.")
+        others = " The others are stored." if failed < len(jobs) else ""
+        stop(f"{failed} of {len(jobs)} files could not be read.{others}")

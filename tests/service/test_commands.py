@@ -83,8 +83,12 @@ def test_a_server_and_no_server_give_the_same_result(embedded, tmp_path):
     ):
         (tmp_path / "watches" / f"{code}.csv").write_bytes(content)
 
-    assert "  row 4, column fatigue: " in neurocourse("import checkins my.csv", tmp_path, study, 1)[1]
-    assert "160 new records" in neurocourse("import checkins my.csv --scale 0-100", tmp_path, study)[0]
+    assert "`scale=0-100`" in neurocourse("import checkins my.csv --on-error skip", tmp_path, study, 1)[1]
+    said, complained = neurocourse("import checkins my.csv scale=0-100", tmp_path, study)
+    assert "160 new records" in said and "New codes: 007, B" in complained
+    (tmp_path / "slip.csv").write_text("id,time,fatigue\nB,2024-01-01 08:00,11\n")
+    assert "  row 2, column fatigue: " in neurocourse("import checkins slip.csv", tmp_path, study, 1)[1]
+    assert "give --model" in neurocourse("analyze als-prediction", tmp_path, study, 2)[1]
     with pytest.raises(ValueError, match="not enrolled: X"):
         study.client.upload_folder("actigraphy", tmp_path / "watches")
     assert study.items("actigraphy") == []
