@@ -1,5 +1,6 @@
 """Every error leaves as an RFC 9457 problem document."""
 
+import difflib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from db.engine import is_unavailable
+from services.catalogue import ANALYSES, RECORD_KINDS, UPLOADS
 from services.errors import Problem, ProblemDocument, from_validation
 from services.logs import failure, log
 
@@ -54,12 +56,19 @@ def as_problem(error: Exception) -> Problem:
     return Problem(500, "An internal error. The server's log has it under this response's X-Request-ID.")
 
 
+def _no_such_route(path: str) -> Problem:
+    near = difflib.get_close_matches(path.rsplit("/", 1)[-1][:64], [*RECORD_KINDS, *ANALYSES, *UPLOADS], 1)
+    hint = f" Did you mean `{near[0]}`?" if near and not path.endswith(f"/{near[0]}") else ""
+    return Problem(404, f"There is no such route; /docs lists them.{hint}")
+
+
 def _as_document(problem: Problem) -> Response:
     return Response(problem.document().model_dump_json(), problem.status, media_type=MEDIA_TYPE)
 
 
 def problem_response(error: Exception, path: str) -> Response:
-    problem = as_problem(error)
+    is_unknown_route = isinstance(error, HTTPException) and error.status_code == 404
+    problem = _no_such_route(path) if is_unknown_route else as_problem(error)
     render = next((render for pattern, render in DIALECTS.items() if pattern.match(path)), _as_document)
     response = render(problem)
     headers = response.headers

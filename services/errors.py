@@ -6,7 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from neurocourse.records.base import CODE_PATTERN, SLUG_PATTERN, TEXT_PATTERN
+
 _MOST_FIELDS_NAMED = 20
+_PATTERNS = {
+    CODE_PATTERN: "use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit",
+    SLUG_PATTERN: "use lower-case letters, digits and `-`, starting with a letter or digit",
+    TEXT_PATTERN: "use one line of text, with no control character",
+}
 
 
 class FieldError(BaseModel):
@@ -48,13 +55,20 @@ def not_found(what: str) -> Problem:
     return Problem(404, f"There is no such {what} within this key's reach.")
 
 
+def _in_words(failure: Mapping[str, Any]) -> str:
+    if failure["type"] == "timezone_aware":
+        return "write the time with its offset, like 2026-03-01T08:30:00+01:00"
+    pattern = failure.get("ctx", {}).get("pattern")
+    return _PATTERNS.get(pattern) or str(failure["msg"]).removeprefix("Value error, ")
+
+
 def from_validation(failures: Iterable[Mapping[str, Any]]) -> Problem:
     """From pydantic's list of errors."""
     errors = [
         FieldError(
             # A misspelt field's name is the caller's text, of any length and encoding.
             field=".".join(map(str, failure["loc"]))[:100].encode(errors="replace").decode() or "body",
-            message=failure["msg"].removeprefix("Value error, "),
+            message=_in_words(failure),
         )
         for failure in list(failures)[:_MOST_FIELDS_NAMED]
     ]

@@ -10,7 +10,7 @@ from db import latest, studies
 from db.columns import Values, from_micros
 from db.engine import Connection
 from neurocourse.outcome import Schema
-from neurocourse.records.base import Code, Label, Zone
+from neurocourse.records.base import SLUG_PATTERN, Code, Label, Zone
 from services.access import (
     ADMIN,
     ANYONE,
@@ -27,7 +27,6 @@ from services.catalogue import SETTINGS, STANDINGS
 from services.errors import Problem
 from services.paging import Page, Paging, page_of
 
-SLUG_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 SchemaT = TypeVar("SchemaT", bound=Schema)
 
 

@@ -14,6 +14,7 @@ from db.columns import Values, from_micros
 from db.engine import Connection
 from neurocourse.tabular.draft import Study
 from neurocourse.tabular.findings import Findings
+from neurocourse.tabular.records import Reading
 from neurocourse.tabular.rules import differing
 from services.catalogue import RECORD_KINDS
 from services.frames import to_frame
@@ -97,6 +98,8 @@ class Comparison:
     repeats: NDArray[np.bool_]
     differs: NDArray[np.bool_]
     voided: NDArray[np.bool_]
+    emptied: dict[str, NDArray[np.bool_]]
+    """By field, whether the stored record has a value where the file's has none."""
     stored: pd.DataFrame
     """The rows that they were compared with."""
 
@@ -110,10 +113,12 @@ def compare(connection: Connection, kind: RecordKind, frame: pd.DataFrame, peopl
         span = int(when.array.asi8.min()) // unit, int(when.array.asi8.max()) // unit
     stored = to_frame(staging.stored(connection, kind.table, frame["participant_id"].unique().tolist(), span))
     repeats, differs, voided = np.zeros((3, len(frame)), dtype=bool)
+    emptied = {name: np.zeros(len(frame), dtype=bool) for name in kind.schema.model_fields}
     if len(stored):
         pairs = frame[key].assign(ours=np.arange(len(frame))).merge(stored[key].reset_index(names="theirs"))
         ours = frame.iloc[pairs["ours"]].reset_index(drop=True)
         theirs = stored.iloc[pairs["theirs"]].reset_index(drop=True).assign(participant=ours["participant"])
+        stated = theirs.notna()
         if kind.derived:
             # An export shows computed sums where none was stated, and must still match.
             details = people_frame(list(people.values()))
@@ -122,12 +127,16 @@ def compare(connection: Connection, kind: RecordKind, frame: pd.DataFrame, peopl
         differs[pairs["ours"]] = differing(ours[fields], theirs[fields])
         repeats[pairs["ours"]] = ~differs[pairs["ours"]]
         voided[pairs["ours"]] = theirs["voided"]
-    return Comparison(repeats, differs, voided, stored)
+        for name in fields:
+            emptied[name][pairs["ours"]] = ours[name].isna() & stated[name]
+    return Comparison(repeats, differs, voided, emptied, stored)
 
 
 def refuse_conflicts(
-    kind: RecordKind, frame: pd.DataFrame, found: Comparison, findings: Findings, *, correcting: bool
-) -> None:
+    kind: RecordKind, frame: pd.DataFrame, found: Comparison, reading: Reading, *, correcting: bool
+) -> NDArray[np.bool_]:
+    """Gives a flag for each record that was refused."""
+    findings, refused = reading.findings, found.differs & (found.voided | (not correcting))
     same = f"a record with this {' and '.join(kind.schema.key)}"
     findings.errors.add(
         frame["row"][found.differs & found.voided],
@@ -137,6 +146,13 @@ def refuse_conflicts(
     if not correcting:
         message = f"{same} is stored with other values; to correct it, set the option `reason`"
         findings.errors.add(frame["row"][found.differs & ~found.voided], None, message)
+    with_columns = {use.field for use in reading.columns}
+    for name, emptied in found.emptied.items():
+        if name not in with_columns and (lost := emptied & ~refused).any():
+            message = f"the stored record has `{name}`, for which the file has no column; add one, empty to clear it"
+            findings.errors.add(frame["row"][lost], None, message)
+            refused = refused | lost
+    return refused
 
 
 def warn(kind: RecordKind, frame: pd.DataFrame, stored: pd.DataFrame, findings: Findings) -> None:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from db import records, snapshot
 from db.engine import Connection
+from neurocourse.errors import InputError
 from services.access import Access
 from services.catalogue import RECORD_KINDS
 from services.cohort import CohortFilter, Wave, Waves, as_list, chosen_waves
@@ -37,7 +38,7 @@ def load_cohort(
     people["timezone"] = people["timezone"].fillna(access.study["timezone"])
     for name in ("group", "site"):
         if getattr(wanted, name) is not None:
-            people = people[people[name].isin(as_list(getattr(wanted, name)))]
+            people = _labelled(people, name, as_list(getattr(wanted, name)))
 
     reasons = pd.Series(None, people.index, dtype="str")
     if waves and waves[0].is_relative:
@@ -53,6 +54,15 @@ def load_cohort(
             frame, RECORD_KINDS[name], people["start_date"].to_numpy()[person], wanted, waves, defined
         )
     return Cohort(people.drop(columns=["id", "withdrawn_at"]), frames, left_out)
+
+
+def _labelled(people: pd.DataFrame, name: str, labels: list[str]) -> pd.DataFrame:
+    """A label that differs from one in use only by its case is a slip, which would drop people unnoticed."""
+    in_use = sorted(people[name].dropna().unique())
+    slips = {label.casefold() for label in labels if label not in in_use} & set(map(str.casefold, in_use))
+    if in_use and (slips or not set(labels) & set(in_use)):
+        raise InputError(f"{name}: no one has that value. In use: {', '.join(in_use[:20])}.")
+    return people[people[name].isin(labels)]
 
 
 def _read(

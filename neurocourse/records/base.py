@@ -25,6 +25,7 @@ FUTURE_TOLERANCE = timedelta(hours=1)
 FUTURE_DATE_TOLERANCE = timedelta(days=1)
 
 CODE_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+SLUG_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 TEXT_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 
 OFFSET_UNKNOWN = timezone(timedelta(0), "Z")

@@ -221,3 +221,12 @@ def test_overlapping_imports_store_each_record_once(study):
     jobs = [ok(study.post("imports/checkins", content=text.encode())) for _ in range(3)]
     ended = [ok(study.get(f"/v1/jobs/{job['id']}", wait=120)) for job in jobs]
     assert sorted(counts(job) for job in ended) == [(0, 0, 3000), (0, 0, 3000), (3000, 0, 0)]
+
+
+def test_a_correction_clears_only_what_has_a_column(embedded):
+    study = new_study(embedded)
+    send(study, "participant,time,fatigue,pain\nA,2024-03-01 08:00,1,2")
+    job = send(study, "participant,time,fatigue\nA,2024-03-01 08:00,3", reason="typo")
+    assert job["status"] == "failed" and "`pain`" in job["error"]
+    send(study, "participant,time,fatigue,pain\nA,2024-03-01 08:00,3,", reason="typo")
+    assert [(row["fatigue"], row["pain"]) for row in study.items("checkins")] == [(3, None)]

@@ -193,3 +193,12 @@ def test_a_job_killed_with_its_worker_is_run_again_and_saved_once(study):
         job = state(study, job, wait=240)
     assert (job["status"], job["attempts"]) == ("succeeded", 2)
     assert [row["participant"] for row in study.table(job)] == ["A", "B", "C"]
+
+
+def test_a_slip_in_a_name_is_answered_with_the_right_one(embedded):
+    study = fill(new_study(embedded))
+    study.enrol("A", group="MS")
+    study.enrol("B", group="control")
+    assert "In use: MS, control" in study.analyse("cosinor", group=["ms", "control"])["error"]
+    assert "`fatigue-phenotypes`" in study.post("analyses/fatigue_phenotypes", {}).json()["detail"]
+    assert "lower-case" in study.post("/v1/studies", {"slug": "MS", "name": "x", "timezone": "UTC"}).text

@@ -101,7 +101,7 @@ def _plan_records(plan: Plan, kind: RecordKind) -> None:
     findings = plan.reading.findings
     with plan.task.runtime.database.reading(snapshot=True) as connection:
         found = checks.compare(connection, kind, frame, plan.people)
-    checks.refuse_conflicts(kind, frame, found, findings, correcting=plan.params.reason is not None)
+    checks.refuse_conflicts(kind, frame, found, plan.reading, correcting=plan.params.reason is not None)
     plan.repeats += int(found.repeats.sum())
     plan.writes = frame.assign(corrects=found.differs)[~found.repeats]
     plan.drop_refused()
@@ -158,9 +158,9 @@ def _yield_to_posts(plan: Plan, connection: Connection) -> bool:
     staged = plan.writes[~plan.writes["corrects"]]
     found = checks.compare(connection, plan.kind, staged, plan.people)
     correcting = plan.params.reason is not None
-    checks.refuse_conflicts(plan.kind, staged, found, plan.reading.findings, correcting=correcting)
+    refused = checks.refuse_conflicts(plan.kind, staged, found, plan.reading, correcting=correcting)
     plan.repeats += int(found.repeats.sum())
-    lost = found.repeats | (found.differs & (found.voided | (not correcting)))
+    lost = found.repeats | refused
     plan.writes = pd.concat(
         [plan.writes[plan.writes["corrects"]], staged.assign(corrects=found.differs)[~lost]]
     )
