@@ -13,6 +13,8 @@ from db.participants import participants
 
 IDENTIFIED = "identified"
 """The kind of an upload that names its person, and so lasts only until its job ends."""
+ABSENT = "absent:"
+"""Before the checksum of a file that came in an archive without its content."""
 
 files = sa.Table(
     "files",
@@ -55,7 +57,26 @@ def complete(connection: Connection, file_id: str, sha256: str) -> None:
     connection.execute(files.update().where(files.c.id == file_id).values(sha256=sha256))
 
 
-def with_content(connection: Connection, participant_id: int, kind: str, sha256: str) -> str | None:
+def complete_once(connection: Connection, file_id: str, participant_id: int, kind: str, sha256: str) -> str:
+    """Gives the id that the content is kept under. A second id would count the recording twice."""
+    kept = _with_content(connection, participant_id, kind, sha256)
+    if kept is None and (kept := _with_content(connection, participant_id, kind, ABSENT + sha256)):
+        size = connection.scalar(sa.select(files.c.bytes).where(files.c.id == file_id))
+        connection.execute(chunks.update().where(chunks.c.file_id == file_id).values(file_id=kept))
+        connection.execute(files.update().where(files.c.id == kept).values(sha256=sha256, bytes=size))
+    if kept:
+        delete(connection, file_id)
+    else:
+        complete(connection, file_id, sha256)
+    return kept or file_id
+
+
+def is_absent(connection: Connection, file_id: str) -> bool:
+    absent = (files.c.id == file_id) & files.c.sha256.startswith(ABSENT)
+    return bool(connection.scalar(sa.select(sa.exists().where(absent))))
+
+
+def _with_content(connection: Connection, participant_id: int, kind: str, sha256: str) -> str | None:
     same = (files.c.participant_id == participant_id) & (files.c.kind == kind) & (files.c.sha256 == sha256)
     return read_value(connection, sa.select(files.c.id).where(same), str)
 
@@ -78,6 +99,10 @@ def content(connection: Connection, file_id: str) -> Iterator[bytes]:
 
 def delete(connection: Connection, file_id: str) -> None:
     connection.execute(files.delete().where(files.c.id == file_id))
+
+
+def delete_incomplete(connection: Connection, file_id: str) -> None:
+    connection.execute(files.delete().where(files.c.id == file_id, files.c.sha256.is_(None)))
 
 
 def delete_identified(connection: Connection, file_id: str) -> bool:

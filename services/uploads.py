@@ -59,7 +59,8 @@ def add_chunk(connection: Connection, _caller: Caller, arrival: Arrival, positio
 
 
 def drop_file(connection: Connection, _caller: Caller, arrival: Arrival) -> None:
-    files.delete(connection, arrival.file_id)
+    """Not if it is whole: a `close_file` that timed out may have committed, and a retry may rest on it."""
+    files.delete_incomplete(connection, arrival.file_id)
     if arrival.is_identified:
         after_commit(connection, drop_deleted_pages)
 
@@ -74,19 +75,15 @@ def close_file(
     params: Schema,
 ) -> AnyJob:
     """Store the last bytes and queue the job. A person's file that is stored already is read from there."""
-    file_id = None
+    file_id, owner = arrival.file_id, arrival.person
+    if owner:  # Locked against a twin upload. They may have withdrawn while the file arrived.
+        require_taking_part(participants.lock(connection, owner["study_id"], owner["code"]) or owner)
+    add_chunk(connection, caller, arrival, position, rest)
     if arrival.is_identified:
-        sha256 = arrival.file_id  # Never shared with a twin, whose job would delete it.
-    elif arrival.person:
-        participants.lock(
-            connection, arrival.person["study_id"], arrival.person["code"]
-        )  # Against a twin upload.
-        file_id = files.with_content(connection, arrival.person["id"], arrival.kind.name, sha256)
-    if file_id:
-        files.delete(connection, arrival.file_id)
+        files.complete(connection, file_id, file_id)  # Never shared with a twin, whose job would delete it.
+    elif owner:
+        file_id = files.complete_once(connection, file_id, owner["id"], arrival.kind.name, sha256)
     else:
-        file_id = arrival.file_id
-        add_chunk(connection, caller, arrival, position, rest)
         files.complete(connection, file_id, sha256)
     person = arrival.participant_id
     job_id = queue_job(
@@ -140,6 +137,8 @@ def open_original(
     """Its size. Only an admin may have it, because a device's header can hold a name and a birth date."""
     access, person = authorise_person(connection, caller, study, code, ADMIN)
     file = find_file(connection, person, upload, file_id)
+    if files.is_absent(connection, file_id):
+        raise Problem(404, "This file came in an archive without its content.")
     audit(connection, access, "export", f"{upload.name}/original", person["id"], reference=file_id)
     return int(file["bytes"])
 

@@ -21,6 +21,7 @@ from services.access import ANYONE, Access, Caller, admit
 from services.catalogue import JOB_KINDS
 from services.cohort import ALL_WAVES, CohortFilter
 from services.frames import to_frame
+from services.freshness import active_model
 from services.kinds import JobKind, Standing
 from services.runtime import Runtime
 from services.studies import setting
@@ -120,6 +121,8 @@ class Task:
         with self.runtime.database.reading(snapshot=True) as connection, path.open("wb") as copy:
             if files.get(connection, file_id) is None:
                 raise InputError("The file is no longer stored. Send it again.")
+            if files.is_absent(connection, file_id):
+                raise InputError("The file came in an archive without its content. Upload it again.")
             for chunk in files.content(connection, file_id):
                 self.digest.update(chunk)
                 copy.write(chunk)
@@ -139,11 +142,8 @@ class Task:
 
         def publish(connection: Connection) -> None:
             participants.lock(connection, person["study_id"], person["code"])
-            if twin := files.with_content(connection, person["id"], self.kind.name, digest.hexdigest()):
-                files.delete(connection, file_id)
-            else:
-                files.complete(connection, file_id, digest.hexdigest())
-            jobs.update(connection, self.job["id"], {"file_id": twin or file_id})
+            kept = files.complete_once(connection, file_id, person["id"], self.kind.name, digest.hexdigest())
+            jobs.update(connection, self.job["id"], {"file_id": kept})
 
         self.on_success(publish)
 
@@ -199,8 +199,9 @@ class Task:
 
 def open_task(runtime: Runtime, job: Values, scratch: Path, progress: Progress) -> Task:
     kind = JOB_KINDS[job["kind"]]
-    request = kind.request.model_validate(job["params"])
-    caller = Caller(job["actor"], job["role"], job["study_id"], job["site"], None, job["request_id"])
+    # A job about one person must still find them if they have changed site since it was asked for.
+    site = None if job["participant_id"] else job["site"]
+    caller = Caller(job["actor"], job["role"], job["study_id"], site, None, job["request_id"])
     with runtime.reading() as connection:
         access = admit(caller, studies.by_id(connection, job["study_id"]), ANYONE)
         person = participants.by_id(connection, job["participant_id"]) if job["participant_id"] else None
@@ -212,6 +213,10 @@ def open_task(runtime: Runtime, job: Values, scratch: Path, progress: Progress) 
             stale = latest.to_refresh(
                 connection, kind.key, job["study_id"], job["participant_id"], REFRESH_BATCH
             )
+            # Those revisions may count a change of model, so the one that the job was queued with will not do.
+            if model := active_model(connection, job["study_id"], kind):
+                job["params"] = {**job["params"], "model": model}
+    request = kind.request.model_validate(job["params"])
     asked = getattr(request, "as_of", None)
     now = clock.settled_now(runtime.database)
     return Task(

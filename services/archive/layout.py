@@ -19,8 +19,6 @@ from services.catalogue.archive import RESTORE
 
 ARCHIVED_JOBS = sorted(JOB_KINDS.keys() - {*STANDINGS, RESTORE.name})
 """Refreshes are left out: the other installation runs its own."""
-ABSENT = "absent:"
-"""Before the checksum of a device file that came without its content, so that it can be uploaded again."""
 CHANGE = tuple(history.c["visible_from", "changed_at", "change", "reason", "actor"])
 RAW_PART = ":"
 """Starts the name of a job's part that is not a table."""

@@ -132,7 +132,7 @@ def _spread(versions: pa.Table, sheet: Sheet) -> pa.Table:
 
 def _marked_absent(listed: pa.Table) -> pa.Table:
     marked = pc.replace_substring_regex(
-        listed["sha256"], f"^({layout.ABSENT})?", layout.ABSENT, max_replacements=1
+        listed["sha256"], f"^({files.ABSENT})?", files.ABSENT, max_replacements=1
     )
     changed = {"sha256": marked, "bytes": pa.repeat(0, listed.num_rows)}
     return pa.table({name: changed.get(name, listed[name]) for name in listed.column_names})

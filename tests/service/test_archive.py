@@ -158,7 +158,13 @@ def test_a_copy_beside_the_original_gets_new_ids_and_can_be_erased(source, embed
     assert client.job(published["id"]).rerun().result == published["result"]
 
     # A file that came without its content can be sent again.
-    assert copy.send("participants/B/emg", source.recording, protocol="tbr")["status"] == "succeeded"
+    emg = new_ids[source.emg["file"]]
+    assert "without its content" in ok(copy.post(f"participants/B/emg/{emg}/jobs", {}, wait=240))["error"]
+    assert copy.get(f"participants/B/emg/{emg}/original").status_code == 404
+    again = copy.send("participants/B/emg", source.recording, protocol="tbr")
+    assert (again["status"], [row["id"] for row in copy.items("emg")]) == ("succeeded", [emg])
+    assert copy.get(f"participants/B/emg/{emg}/original").content == source.recording
+    assert copy.items("blink-features") == source.items("blink-features")
     ok(copy.delete("participants/007"))
     assert [row["participant"] for row in copy.table(published)] == ["A", "B", "C"]
     assert len(source.table(source.published)) == 4

@@ -7,8 +7,11 @@ import pytest
 import sqlalchemy as sa
 
 from db import leases
+from neurocourse.tabular.schema import ImportParams
+from services import uploads
+from services.access import OPERATOR
 from services.endings import requeue
-from services.imports import clear_dead_imports
+from services.imports import clear_dead_imports, open_import
 from services.runtime import Runtime
 from services.settings import Settings
 from tests import stack
@@ -142,3 +145,13 @@ def test_a_withdrawal_meanwhile_stops_the_import(importing):
 def test_an_erasure_meanwhile_is_not_undone(importing):
     job = importing.send().run(STAGING, lambda: ok(importing.study.delete("participants/old")))
     assert (job["status"], importing.left_after_clearing(), importing.visible()) == ("cancelled", 0, ([], 0))
+
+
+def test_a_file_whose_last_commit_outlived_its_request_is_not_dropped(importing):
+    with importing.runtime.writing() as connection:
+        arrival = open_import(connection, OPERATOR, importing.study.slug)
+        uploads.close_file(
+            connection, OPERATOR, arrival, 0, FILE.encode(), "0", ImportParams(kind="checkins")
+        )
+        uploads.drop_file(connection, OPERATOR, arrival)
+    assert importing.run()["status"] == "succeeded"

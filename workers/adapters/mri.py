@@ -118,7 +118,10 @@ def read_upload(task: Task) -> Outcome[MriResult]:
 
     def partner(contrast: str) -> tuple[Kept, int] | None:
         row = earlier.get(contrast)
-        return (Kept(task.file(row.file)), int(row.series)) if row else None
+        with task.runtime.reading() as connection:
+            if row is None or files.is_absent(connection, row.file):
+                return None
+        return Kept(task.file(row.file)), int(row.series)
 
     outcome = process(kept, task.params(MriParams), day, partner)
     found = _records(task, outcome)
