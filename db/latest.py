@@ -55,12 +55,12 @@ def mark_all_stale(connection: Connection, study_id: int, name: str) -> None:
     mark_stale(connection, [name], connection.scalars(query))
 
 
-def _stale_people(name: str) -> sa.ColumnElement[bool]:
-    return (latest.c.name == name) & _is_stale & participants.c.withdrawn_at.is_(None)
+def _kept_fresh(name: str) -> sa.ColumnElement[bool]:
+    return (latest.c.name == name) & participants.c.withdrawn_at.is_(None)
 
 
 def studies_with_stale(connection: Connection, name: str) -> list[int]:
-    query = sa.select(participants.c.study_id).join(latest).where(_stale_people(name)).distinct()
+    query = sa.select(participants.c.study_id).join(latest).where(_kept_fresh(name), _is_stale).distinct()
     return list(connection.scalars(query))
 
 
@@ -71,11 +71,7 @@ def to_refresh(
     query = sa.select(participants.c.id, participants.c.code, latest.c.revision).join_from(
         participants, latest
     )
-    who = (
-        _stale_people(name)
-        if participant_id is None
-        else (latest.c.name == name) & (participants.c.id == participant_id)
-    )
+    who = _kept_fresh(name) & (_is_stale if participant_id is None else participants.c.id == participant_id)
     query = query.where(participants.c.study_id == study_id, who).order_by(latest.c.as_of.nulls_first())
     return read_rows(connection, query.limit(limit))
 

@@ -27,8 +27,8 @@ def mark_changed(
     connection: Connection, source: str, changed: Sequence[tuple[Access, Values]]
 ) -> dict[int, str]:
     """`mark_stale`, and queue a job at once for whatever an active model scores. Gives them by participant id."""
-    people = {person["id"]: access for access, person in changed}
-    mark_stale(connection, source, people)
+    mark_stale(connection, source, (person["id"] for _, person in changed))
+    people = {person["id"]: access for access, person in changed if person["withdrawn_at"] is None}
     queued = {}
     for standing in _depending_on(source):
         if standing.scorer is None:

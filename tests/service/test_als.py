@@ -93,6 +93,32 @@ def test_the_active_model_follows_visits_corrections_and_death(clinic, groups):
     assert (dead["status"], dead["score_6m"], dead["survival_curve"]) == ("died", None, [])
 
 
+def test_a_refresh_that_waited_uses_the_present_model_and_site(clinic, groups):
+    newer = succeeded(clinic.analyse("als-stratification", group="second", model=groups["id"]))
+    hospital = clinic.as_role("hospital", site="lisbon")
+    hospital.enrol("mover", onset_date="2023-01-01")
+    short = clinic.service.computing_process("short")
+    short.suspend()
+    try:
+        ok(clinic.put("active-models/als-prediction", {"model": groups["id"]}))
+        posted = ok(hospital.post("participants/mover/alsfrs", [visit(day) for day in (0, 90, 180)]))
+        clinic.enrol("mover", site="porto")
+        ok(clinic.put("active-models/als-prediction", {"model": newer["id"]}))
+    finally:
+        short.resume()
+    succeeded(ok(clinic.get(f"/v1/jobs/{posted['items'][0]['record']['job']}", wait=120)))
+
+    def latest():
+        return ok(clinic.get("participants/mover/summary"))["results"]["als-prediction"]
+
+    scored = latest()
+    assert (scored["model"], scored["stale"], scored["reason"]) == (newer["id"], False, None)
+
+    ok(clinic.put("participants/mover/withdrawal"))
+    assert clinic.enrol("mover", last_seen_date="2024-08-01")["job"] is None
+    assert latest()["value"] == scored["value"]
+
+
 def test_a_study_without_visits_is_told_so(embedded):
     job = new_study(embedded).analyse("als-stratification")
     assert job["status"] == "failed"
