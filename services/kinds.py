@@ -133,7 +133,7 @@ class Standing(JobKind):
     key: str
     """Its name in a person's summary."""
     depends_on: tuple[str, ...]
-    """Record kinds, or `participants` for a person's details."""
+    """Record kinds, study settings, or `participants` for a person's details."""
     scorer: Analysis | None = None
     switched_by: type[Schema] | None = None
     """A study setting with a field `enabled`. Changing it makes everyone stale."""

@@ -103,7 +103,7 @@ def put_setting(connection: Connection, caller: Caller, study: str, name: str, v
     access = authorise(connection, caller, study, RESEARCH)
     studies.put_setting(connection, access.study["id"], name, value.model_dump(mode="json"))
     for standing in STANDINGS.values():
-        if standing.switched_by is SETTINGS[name].schema:
+        if name in standing.depends_on or standing.switched_by is SETTINGS[name].schema:
             latest.mark_all_stale(connection, access.study["id"], standing.key)
     audit(connection, access, "update", f"settings/{name}")
     return value

@@ -32,7 +32,7 @@ ENTRIES: list[Entry] = [
         key="fatigue",
         result=Refitted,
         adapter="workers.adapters.curves:refit",
-        depends_on=("checkins", "sleep-diary", "nights"),
+        depends_on=("checkins", "sleep-diary", "nights", "waves"),
         groups=("phenotype",),
         personal=True,
     ),

@@ -127,6 +127,18 @@ def test_waves_are_never_pooled_unasked(study):
     assert "start_date" in study.table(study.analyse("cosinor", wave="after"), "excluded")[0]["reason"]
 
 
+def test_naming_waves_refits_the_curve_that_pooled_them(embedded):
+    study = fill(new_study(embedded))
+
+    def fresh():
+        latest = ok(study.get("participants/A/summary"))["results"]["fatigue"]
+        return not latest["stale"] and latest["value"]
+
+    assert until(fresh)["n"] == 80
+    ok(study.put("settings/waves", {"waves": [{"name": "late", "from_day": 10, "to_day": 30}]}))
+    assert until(fresh)["n"] == 40
+
+
 def test_the_same_input_in_any_order_gives_the_same_result(study):
     other = fill(new_study(study.service), order=-1)
     one, two = study.analyse("cosinor"), other.analyse("cosinor")
