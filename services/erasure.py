@@ -10,6 +10,7 @@ from db.columns import Values
 from db.engine import Connection
 from services import outputs
 from services.access import ADMIN, Caller, audit, authorise_person
+from services.catalogue.imports import IMPORT
 from services.endings import end_job, requeue
 from services.runtime import after_commit, drop_deleted_pages
 
@@ -60,6 +61,10 @@ def _drop_result_rows(connection: Connection, study_id: int, code: str) -> set[s
 
 def _forget(connection: Connection, job: Values, code: str, *, used: bool) -> None:
     scrubbed = {name: _without(job[name], code) for name in ("params", "result", "provenance")}
+    if job["kind"] == IMPORT.name and _in_options(job["params"], code):
+        # The other options may describe them too, as `set=sex:F` does.
+        scrubbed["params"] = {"kind": job["params"]["kind"]}
+        scrubbed["provenance"] = job["provenance"] and {**job["provenance"], "params": scrubbed["params"]}
     changes = {name: value for name, value in scrubbed.items() if value != job[name]}
     if not (used or changes):
         return
@@ -70,6 +75,12 @@ def _forget(connection: Connection, job: Values, code: str, *, used: bool) -> No
         stored_parts.clear(connection, job["id"])
         changes |= {"result": None, "tables": [], "figures": [], "files": [], "warnings": []}
     jobs.update(connection, job["id"], {**changes, "erased_participants": job["erased_participants"] + 1})
+
+
+def _in_options(params: Values, code: str) -> bool:
+    """As in `set=participant:CODE`, for a file that is all one person's, or `recode=participant:OLD=CODE`."""
+    pairs = (each.partition(":") for name in ("set", "recode") for each in params.get(name, ()))
+    return any(field == "participant" and code in map(str.strip, text.split("=")) for field, _, text in pairs)
 
 
 def _without(value: Any, code: str) -> Any:

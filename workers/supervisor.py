@@ -39,6 +39,8 @@ class Supervisor:
         self.stopping = stopping
         self.lease = round(runtime.settings.job_lease_seconds * SECOND)
         self.scratch = _scratch_root(runtime) / str(os.getpid())
+        # A container's worker comes back under its old pid, so the sweeper takes what it left to be in use.
+        shutil.rmtree(self.scratch, ignore_errors=True)
         self._start()
 
     def _start(self) -> None:

@@ -9,9 +9,12 @@ import pytest
 import sqlalchemy as sa
 
 from db.engine import Database
+from services.runtime import Runtime
+from services.settings import Settings
 from tests import stack
 from tests.service.driver import new_study, ok
 from tests.service.test_jobs import fill, ratings, state, stuck_job
+from workers.supervisor import Supervisor
 
 
 def decoded(value):
@@ -57,6 +60,11 @@ def test_nothing_of_an_erased_person_is_left(own_service):
     imported = study.send("imports/checkins", f"participant,time,fatigue\n{rows}")
     refused = study.send("imports/checkins", f"participant,time,fatigue\n{marker},never,1\nA,never,1")
     assert (imported["status"], refused["status"]) == ("succeeded", "failed")
+    for file, option in (
+        ("time,pain\n2024-02-01 08:00,1", {"set": f"participant:{marker}"}),
+        ("participant,time,pain\n7,2024-02-02 08:00,1", {"recode": f"participant:7={marker}"}),
+    ):
+        assert study.send("imports/checkins", file, **option)["result"]["created"] == 1
     study.enrol(marker, onset_site=f"{marker}-old", timezone="Asia/Tokyo")
     study.enrol(marker, onset_site=f"{marker}-new", timezone="UTC")
     phone = study.as_role("participant", participant=marker)
@@ -106,3 +114,16 @@ def test_nothing_of_an_erased_person_is_left(own_service):
     assert (state(study, alone)["result"], state(study, alone)["tables"]) == (None, [])
     assert [row["participant_id"] for row in study.items("audit", action="erase")] == [internal_id]
     assert len(study.items("checkins")) == 240
+
+
+def test_a_worker_that_comes_back_under_its_old_pid_deletes_the_upload_that_it_left(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEUROCOURSE_DATA_DIR", str(tmp_path))
+    runtime = Runtime(Settings())
+    killed = Supervisor(runtime, "short", stopping=lambda: False)
+    killed.stop()
+    killed.scratch.mkdir()
+    (upload := killed.scratch / "upload").touch()
+    restarted = Supervisor(runtime, "short", stopping=lambda: False)
+    is_left = upload.exists()
+    restarted.stop()
+    assert not is_left
