@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from pydantic import TypeAdapter, ValidationError
+
 from api.fhir.terms import IGNORED, MEASUREMENTS, STAGES, STANDARD_SCORES, Json, Target, Terms
+from neurocourse.records.base import Label
 from services.catalogue import RECORD_KINDS
 from services.errors import invalid
 from services.merging import Change, Part
@@ -24,6 +27,7 @@ _VALUES = {
     "valueCodeableConcept",
 }
 _WEIGHTS = {f"http://hl7.org/fhir/StructureDefinition/{name}" for name in ("ordinalValue", "itemWeight")}
+_LABEL: TypeAdapter[str] = TypeAdapter(Label)
 _MAP_IT = "A researcher can map it under `{}` in the study's settings/fhir"
 
 
@@ -56,7 +60,10 @@ class Reading:
             raise invalid(path, "this code names a whole form or no measurement, so it takes no value")
         value, unit = (None, None) if self.change in ("remove", "void") else _value(valued, terms, path)
         if kind == MEASUREMENTS:
-            values, stated = self.part(kind, name, path).values, {"value": value, "unit": unit}
+            values, stated = (
+                self.part(kind, _as_stored(name, path), path).values,
+                {"value": value, "unit": unit},
+            )
         elif unit and not _NO_UNIT.fullmatch(unit):
             raise invalid(
                 f"{path}.valueQuantity", "a score has no unit, so this seems to be on another scale"
@@ -66,6 +73,16 @@ class Reading:
         if values and not values.keys().isdisjoint(stated):
             raise invalid(path, "this field is given twice")
         values.update(stated)
+
+
+def _as_stored(name: str, path: str) -> str:
+    """A measurement is looked up by its name before the record is checked."""
+    try:
+        return _LABEL.validate_python(name)
+    except ValidationError:
+        raise invalid(
+            path, "a measurement's name has 1 to 100 characters, and no control character"
+        ) from None
 
 
 def moment(text: str | None, path: str) -> str:

@@ -245,6 +245,14 @@ def test_what_cannot_be_used_is_refused_with_the_reason(fhir, changes, cause):
     assert stored(fhir, "checkins", "pain") == []
 
 
+def test_a_measurements_name_is_looked_up_as_it_is_stored(on_both):
+    assert on_both.batch(observation("ann", f"{FVC}%00", 1)) == [422]
+    spaced = f"{FVC}%C2%A0sitting"
+    assert on_both.batch(observation("ann", spaced, 1)) == [201]
+    assert on_both.batch(observation("ann", spaced, 2, status="amended")) == [200]
+    assert stored(on_both, "measurements", "name", "value") == [("fvc sitting", 2)]
+
+
 def test_a_transaction_resolves_references_and_is_all_or_nothing(on_both):
     fhir, uuid = on_both, "urn:uuid:0c3151bd-1cbf-4d64-b04d-cd9187a4c6e0"
     entries = [
