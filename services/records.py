@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from db import clock, history, imports, participants, records
-from db.bulk import INSTANT, arrow_schema
+from db.bulk import INSTANT, arrow_schema, insert_new_rows
 from db.columns import Values, to_micros
 from db.engine import Connection
 from db.fields import from_stored, to_stored
@@ -105,7 +105,8 @@ def _answer(
 ) -> dict[str, Any]:
     audit(connection, access, action, kind.name, person["id"], count=1)
     queued = mark_changed(connection, kind.name, [(access, person)])
-    return {**show_records(connection, kind, [(person, row)])[0], "job": queued.get(person["id"])}
+    # An MR image has a `job` of its own, which is part of its key.
+    return {"job": queued.get(person["id"]), **show_records(connection, kind, [(person, row)])[0]}
 
 
 def void_record(
@@ -141,7 +142,9 @@ def retime_record(
     moved = new_row(kind, person["id"], fields, clock.stamp(connection), corrected=True)
     if moved[when] == row[when]:
         raise invalid("to", "the record is already there. To change only its offset, send a correction")
-    if in_the_way := _lock(connection, kind, person, {**asked, when: to}):
+    # Only an insert waits for a post of the same time that has yet to commit.
+    is_taken = not insert_new_rows(connection, kind.table, [moved])
+    if is_taken and (in_the_way := _lock(connection, kind, person, {**asked, when: to})):
         if not in_the_way["voided"]:
             raise Problem(409, f"to: another record has this {when}. Void that one first.")
         history.keep(connection, kind.name, [in_the_way], change="corrected", actor=caller.id, reason=reason)

@@ -52,5 +52,15 @@ def test_two_uploads_of_one_date_give_a_ratio(embedded):
             figure["data"][0]["type"] == "heatmap" and figure["layout"]["annotations"][0]["text"] == "y = -84"
         )
 
+    # A copy without the device files has no T1 to pair a T2 with.
+    copy = new_study(embedded)
+    copy.send("archive", study.get("archive", originals=False).content)
+    alone = copy.send(MRI, identified_nifti(head.scans["t2"]), date="2024-03-01")
+    assert (alone["status"], len(copy.items(MRI))) == ("succeeded", 2)
+    image = {"date": "2024-03-01", "image": "t2", "job": alone["id"]}
+    assert (
+        ok(copy.post("participants/P1/mri-images/void", image | {"reason": "Motion"}))["job"] == alone["id"]
+    )
+
     moved = ok(study.post(f"{MRI}/{t1['file']}/jobs", {"date": "2024-04-01"}, wait=240))
     assert images() == {("2024-03-01", "t2"): t2["id"], ("2024-04-01", "t1"): moved["id"]}

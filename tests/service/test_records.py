@@ -1,11 +1,15 @@
 import io
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
 
+from services.access import OPERATOR
+from services.catalogue import RECORD_KINDS
+from services.posting import Post, post_records
 from tests.service.driver import ok
+from tests.service.test_retention import runtime_of
 
 P = "participants/P1"
 MORNING = "2024-03-01T08:00:00+01:00"
@@ -130,6 +134,19 @@ def test_retiming(study):
         ("12:00", 1),
     ]
     assert study.items(f"{P}/checkins/history")[0]["change"] == "retimed"
+
+
+def test_retiming_does_not_overwrite_a_post_that_commits_meanwhile(study):
+    first, second = ratings(2)
+    ok(study.post(f"{P}/checkins", first))
+    move = {"time": first["time"], "to": second["time"], "reason": "wrong clock"}
+    with ThreadPoolExecutor(1) as pool:
+        with runtime_of(study.service).writing() as connection:
+            post_records(connection, [Post(OPERATOR, study.slug, "P1", RECORD_KINDS["checkins"], [second])])
+            moving = pool.submit(study.post, f"{P}/checkins/retime", move)
+            assert not wait([moving], timeout=0.5).done
+        assert moving.result().status_code == 409
+    assert [row["fatigue"] for row in study.items("checkins")] == [0, 1]
 
 
 def test_measurements_are_identified_by_name_too(study):
