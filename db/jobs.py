@@ -107,6 +107,13 @@ def last_of_study(connection: Connection, study_id: int, kind: str) -> Values | 
     )
 
 
+def last_result_of_file(connection: Connection, participant_id: int, file_id: str) -> Values | None:
+    query = sa.select(jobs.c.result).where(
+        jobs.c.participant_id == participant_id, jobs.c.file_id == file_id, jobs.c.status == "succeeded"
+    )
+    return read_value(connection, query.order_by(jobs.c.finished_at.desc()).limit(1), dict)
+
+
 def of_cohorts(connection: Connection, study_id: int) -> list[Values]:
     """Every job of the study that is not about one person, the unfinished ones locked."""
     of_study = (jobs.c.study_id == study_id) & jobs.c.participant_id.is_(None)

@@ -49,8 +49,12 @@ def test_a_file_is_read_again_and_its_header_reaches_nothing(study):
     def again(**params):
         return ok(study.post(f"participants/A/meg/{job['file']}/jobs", params, wait=60))
 
-    failures = [again(conditions="1:sad"), study.send("participants/A/meg", file[:-400])]
-    assert [each["status"] for each in failures] == ["failed"] * 2
+    failures = [
+        again(date="2199-01-01"),
+        again(conditions="1:sad"),
+        study.send("participants/A/meg", file[:-400]),
+    ]
+    assert [each["status"] for each in failures] == ["failed"] * 3
     assert len(study.items("participants/A/meg-means")) == len(stored)
     shown = [
         study.get(f"/v1/jobs/{job['id']}/{path}").text for path in ("figures/waveforms", "tables/waveforms")
@@ -59,7 +63,7 @@ def test_a_file_is_read_again_and_its_header_reaches_nothing(study):
     assert [secret for secret in SECRETS if secret in everything] == []
 
     again(windows_ms="100-200")
-    assert {row["window"] for row in study.items("participants/A/meg-means")} == {"100-200"}
+    assert {(row["date"], row["window"]) for row in study.items("meg-means")} == {("2025-02-01", "100-200")}
     again(in_cohort=False)
     assert study.items("participants/A/meg-means") == []
     assert study.post("participants/A/meg", content=file, windows_ms="9-1").status_code == 422

@@ -17,7 +17,9 @@ from neurocourse.boosting.features import Features, from_measurements, from_visi
 from neurocourse.boosting.schema import ClassifierParams, ClassifierResult, ScoreParams, ScoreResult
 from neurocourse.emg.read import read_recording
 from neurocourse.outcome import Outcome
+from neurocourse.records.blink import BlinkFeature
 from services.emg import averages_of, by_visit, keep_scoring
+from services.validity import refuse_future
 from workers.task import Superseded, Task
 
 _DRIVERS_IN_SUMMARY = 5
@@ -81,6 +83,7 @@ def read_upload(task: Task) -> Outcome[EmgResult]:
         raise Superseded
     task.digest.update("".join(edit.model_dump_json() for edit in edits).encode())
     params = _completed(task, scorings.pop(file_id, None))
+    refuse_future(BlinkFeature, {"date": params.date}, task.as_of)
     received = from_micros(file["received_at"]).astimezone(task.zones().at(file["received_at"])).date()
     recording = read_recording(task.file(), sampling_rate_hz=params.sampling_rate_hz)
     outcome = score(recording, params, edits, task.setting(Limits), received=received)

@@ -1,6 +1,8 @@
 """An uploaded FIF file to its result and the person's window means. Unlike the classifier, it needs mne."""
 
-from db import files, participants
+from datetime import date
+
+from db import files, jobs, participants
 from db.columns import from_micros
 from db.engine import Connection
 from neurocourse.meg.recording import read_recording
@@ -9,6 +11,7 @@ from neurocourse.outcome import Outcome
 from neurocourse.records.meg import WindowMean
 from services.catalogue.meg import MEANS
 from services.records import store_computed
+from services.validity import refuse_future
 from workers.task import Superseded, Task
 
 
@@ -17,8 +20,13 @@ def read_upload(task: Task) -> Outcome[MegResult]:
     assert person is not None
     with task.runtime.reading() as connection:
         file = files.get(connection, file_id)
+        earlier = jobs.last_result_of_file(connection, person["id"], file_id)
     if file is None:
         raise Superseded
+    refuse_future(WindowMean, {"date": params.date}, task.as_of)
+    if earlier and params.date is None:  # A recording stays on its date until it is moved.
+        params = params.model_copy(update={"date": date.fromisoformat(earlier["date"])})
+        task.job["params"] = params.model_dump(mode="json")
     zone = task.zones().at(file["received_at"])
     received = from_micros(file["received_at"]).astimezone(zone).date()
     outcome = read_recording(task.file(), params, received=received, zone=zone, progress=task.progress)
