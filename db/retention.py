@@ -13,11 +13,12 @@ _SPARED = jobs.c.pinned | jobs.c.id.in_(sa.select(active_models.c.job_id))
 
 
 def unused_jobs(connection: Connection, kinds: Sequence[str], age: int) -> list[str]:
-    """Neither pinned, active, behind someone's summary, nor the model of a job that is still stored."""
-    model = jobs.c.params["model"].as_string()
+    """Neither pinned, active, behind someone's summary, nor built on by a job that is still stored."""
+    named = [jobs.c.params[name].as_string() for name in ("model", "source_job", "colour_job")]
     in_use = {
-        *connection.scalars(sa.select(model).distinct()),
-        *connection.scalars(sa.select(latest.c.job_id).distinct()),
+        job_id
+        for column in (*named, latest.c.job_id)
+        for job_id in connection.scalars(sa.select(column).distinct())
     }
     old = jobs.c.kind.in_(kinds) & (jobs.c.finished_at < clock.now(connection) - age)
     return [

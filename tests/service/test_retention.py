@@ -16,7 +16,10 @@ def runtime_of(service, **settings):
 
 def test_only_old_jobs_that_nothing_needs_are_deleted_and_only_when_asked(study):
     fill(study)
-    made = {name: study.analyse("cosinor")["id"] for name in ("old", "pinned", "active", "named", "recent")}
+    made = {
+        name: study.analyse("cosinor")["id"]
+        for name in ("old", "pinned", "active", "named", "mapped", "recent")
+    }
     made["upload"] = study.send(
         "participants/A/actigraphy", "time,counts\n2024-03-01 08:00,1\n2024-03-01 08:01,2"
     )["id"]
@@ -25,7 +28,9 @@ def test_only_old_jobs_that_nothing_needs_are_deleted_and_only_when_asked(study)
         latest.set_model(
             connection, jobs.study_of(connection, made["active"]), "some-analysis", made["active"]
         )
-        jobs.update(connection, made["recent"], {"params": {"model": made["named"]}})
+        jobs.update(
+            connection, made["recent"], {"params": {"model": made["named"], "source_job": made["mapped"]}}
+        )
         for name in made.keys() - {"recent"}:
             jobs.update(connection, made[name], {"finished_at": jobs.jobs.c.finished_at - YEAR})
 
