@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from db import clock
-from db.bulk import among, read_row, read_rows, read_value
+from db.bulk import among, read_row, read_rows, read_value, upsert_into
 from db.columns import Micros, SortedText, Values, metadata, owner
 from db.engine import Connection
 from db.participants import participants
@@ -68,10 +68,9 @@ def listing(study_id: int | None) -> sa.Select[*tuple[Any, ...]]:
 
 
 def replace_enrolment_code(connection: Connection, participant_id: int, hashed: str, expires_at: int) -> None:
-    connection.execute(enrolment_codes.delete().where(enrolment_codes.c.participant_id == participant_id))
-    connection.execute(
-        enrolment_codes.insert().values(participant_id=participant_id, hash=hashed, expires_at=expires_at)
-    )
+    new = {"hash": hashed, "expires_at": expires_at}
+    insert = upsert_into(connection, enrolment_codes).values(participant_id=participant_id, **new)
+    connection.execute(insert.on_conflict_do_update(index_elements=["participant_id"], set_=new))
 
 
 def use_enrolment_code(connection: Connection, hashed: str) -> int | None:

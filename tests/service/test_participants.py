@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 from tests.service.driver import StudyDriver, new_study, ok
@@ -87,6 +88,24 @@ def test_keys_expire_and_are_revoked_at_once(study):
     until(lambda: brief.get("participants").status_code == 401)
     for wrong in ({"role": "admin"}, {"role": "participant"}, {"role": "researcher", "site": "x"}):
         assert study.post("keys", wrong).status_code == 422
+
+
+def test_a_withdrawal_stops_a_file_that_is_still_arriving(study):
+    study.enrol("P1")
+
+    def content():
+        yield bytes(32 * 2**20)  # More than sockets buffer, so the upload has been let in.
+        ok(study.put(f"{P}/withdrawal"))
+        yield b"the rest"
+
+    assert study.post(f"{P}/actigraphy", content=content()).status_code == 403
+    assert study.items("actigraphy") == []
+
+
+def test_invitations_made_at_once_all_succeed(study):
+    study.enrol("P1")
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: study.post(f"{P}/enrolment-codes").status_code, range(16))) == {201}
 
 
 def test_an_enrolment_code_is_traded_once(study):
