@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
@@ -48,11 +49,13 @@ def inject(fault, process, chance):
     elif fault == "kill a child" and len(process.family()) > 1:
         signal_all([chance.choice(process.family()[1:])], signal.SIGKILL)
     else:
-        if fault == "restart":
-            # SIGINT is Postgres's way to stop without waiting for its clients.
-            process.popen.send_signal(
-                signal.SIGINT if isinstance(process, stack.Postgres) else signal.SIGTERM
-            )
+        if fault == "restart" and isinstance(process, stack.Postgres):
+            # Its way to stop without waiting for clients, which it can miss while it is starting up.
+            process.popen.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.popen.wait(10)
+        elif fault == "restart":
+            process.popen.terminate()
             process.popen.wait(120)
         process.kill()
         time.sleep(chance.uniform(0, 1.5))
