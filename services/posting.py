@@ -190,5 +190,5 @@ def _answer(connection: Connection, kind: RecordKind, entries: list[_Entry]) -> 
     queued = mark_changed(connection, kind.name, changed)
     shown = show_records(connection, kind, [(entry.person, entry.row) for entry in taken])
     for entry, record in zip(taken, shown, strict=True):
-        record["job"] = queued.get(entry.person["id"])
+        record.setdefault("job", queued.get(entry.person["id"]))  # An image names the job that made it.
         entry.answers[entry.position] = Stored(201 if entry.outcome == "create" else 200, record)

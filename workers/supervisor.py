@@ -6,6 +6,7 @@ limits on time and memory are all kept here.
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -65,7 +66,8 @@ class Supervisor:
         self.pipe = Pipe(ours.detach())
 
     def stop(self) -> None:
-        self.process.kill()
+        if self.process.returncode is None:  # Once it has been waited for, its number may be another's.
+            os.killpg(self.process.pid, signal.SIGKILL)  # With any program that it started.
         self.process.wait()
         self.pipe.close()
         shutil.rmtree(self.scratch, ignore_errors=True)

@@ -35,7 +35,7 @@ def _today(study: Study) -> date:
 @router.get("/")
 async def list_studies(visit: Staff) -> Response:
     found = await visit.read(studies.list_studies, from_query(Paging, visit.request, limit=60, format="json"))
-    if visit.caller.role != "admin":
+    if visit.caller.role != "admin" and found.rows.num_rows:
         return RedirectResponse(f"/studies/{found.rows['slug'][0]}", 303)
     return page(visit, "studies", None, found=found, form=with_zones(form_of(NewStudy)))
 

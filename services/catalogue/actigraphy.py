@@ -32,7 +32,7 @@ ENTRIES: list[Entry] = [
         key="fatigue",
         result=Refitted,
         adapter="workers.adapters.curves:refit",
-        depends_on=("checkins", "sleep-diary", "nights", "waves"),
+        depends_on=("checkins", "sleep-diary", "nights", "waves", "participants"),
         groups=("phenotype",),
         personal=True,
     ),
