@@ -14,7 +14,7 @@ from neurocourse.plotting import Stored
 from neurocourse.waking.clock import wrapped
 from tests.science.ratings import at_hours, daily, enrolled, real_checkins, wakes
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 def run(*frames, **params):

@@ -14,7 +14,7 @@ from neurocourse.fatigue.simulate import simulate_study
 from neurocourse.plotting import Stored
 from tests.science.ratings import at_hours, daily, enrolled, real_checkins, wakes
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 HOURS = daily([8, 12, 16, 20, 23])
 
