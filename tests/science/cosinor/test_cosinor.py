@@ -14,7 +14,8 @@ from neurocourse.plotting import Stored
 from neurocourse.waking.clock import wrapped
 from tests.science.ratings import at_hours, daily, enrolled, real_checkins, wakes
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
+# Any warning fails, but for the collector closing a socket that an earlier test left open.
+pytestmark = pytest.mark.filterwarnings("error", "ignore::pytest.PytestUnraisableExceptionWarning")
 
 
 def run(*frames, **params):

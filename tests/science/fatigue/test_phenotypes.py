@@ -14,7 +14,8 @@ from neurocourse.fatigue.simulate import simulate_study
 from neurocourse.plotting import Stored
 from tests.science.ratings import at_hours, daily, enrolled, real_checkins, wakes
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
+# Any warning fails, but for the collector closing a socket that an earlier test left open.
+pytestmark = pytest.mark.filterwarnings("error", "ignore::pytest.PytestUnraisableExceptionWarning")
 
 HOURS = daily([8, 12, 16, 20, 23])
 
