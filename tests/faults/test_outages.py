@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 from db.engine import Database
@@ -88,13 +89,21 @@ def test_a_job_fails_at_its_memory_limit():
         assert len(study.items("participants/A/checkins")) == 81
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def test_sigterm_lets_the_running_job_finish():
     with stack.running() as service:
         study, serve = fill(new_study(service)), service.processes["serve"]
         with stuck_job(study) as (job, process):
             family = serve.family()
+            gateway = next(member for member in family if "api" in member.cmdline())
             serve.popen.terminate()
-            stack.until(lambda: not any("api" in member.cmdline() for member in serve.family()))
+            stack.until(lambda: has_ended(gateway))
             process.resume()
             assert serve.popen.wait(120) == 0
         assert not any(member.is_running() for member in family)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests import stack
 
@@ -52,7 +52,14 @@ class Tab:
         self.page.wait_for_function(_SETTLED, polling=50)
 
     def open(self, path):
-        self.page.goto(self.url + path)
+        try:
+            self.page.goto(self.url + path)
+        except Error as error:
+            # A job's page reloads itself once when the job ends, which cuts off a navigation under way.
+            if "ERR_ABORTED" not in error.message and "interrupted" not in error.message:
+                raise
+            self.settle()
+            self.page.goto(self.url + path)
         self.settle()
 
     def sign_in(self, key, path):
