@@ -20,7 +20,7 @@ from db.outputs import parts
 from db.paging import Query
 from db.participants import participants, past_zones
 from db.staging import as_plain
-from db.studies import settings, studies
+from db.studies import HIDDEN, settings, studies
 from db.trackers import trackers
 from neurocourse.errors import InputError
 
@@ -39,8 +39,6 @@ LEFT_BEHIND = (
 )
 """These belong to the installation, or are computed again."""
 
-HIDDEN = "~"
-"""Starts the slug of a study that is still arriving. No slug of a user's can."""
 
 _LOCAL_NUMBERS = ("study_id", "participant_id", "import_id")
 _ROWS_A_DELETE = 10

@@ -29,6 +29,9 @@ settings = sa.Table(
     sa.Column("value", sa.JSON, nullable=False),
 )
 
+HIDDEN = "~"
+"""Starts the slug of a study that is still arriving. No slug of a user's can."""
+
 _BY_SLUGS = sa.select(studies).where(among(studies.c.slug, "slugs"))
 
 
@@ -49,7 +52,7 @@ def by_id(connection: Connection, study_id: int) -> Values:
 
 def listing(only_id: int | None) -> sa.Select[*tuple[Any, ...]]:
     query = sa.select(studies.c.slug, studies.c.name, studies.c.timezone, studies.c.created_at)
-    query = query.where(~studies.c.slug.startswith("~"))  # An archive on its way in: see archive.py.
+    query = query.where(~studies.c.slug.startswith(HIDDEN))
     return query if only_id is None else query.where(studies.c.id == only_id)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from neurocourse.records.base import CODE_PATTERN, SLUG_PATTERN, TEXT_PATTERN
+from neurocourse.records.base import CODE_PATTERN, NEEDS_OFFSET, SLUG_PATTERN, TEXT_PATTERN
 
 _MOST_FIELDS_NAMED = 20
 _PATTERNS = {
@@ -57,7 +57,7 @@ def not_found(what: str) -> Problem:
 
 def _in_words(failure: Mapping[str, Any]) -> str:
     if failure["type"] == "timezone_aware":
-        return "write the time with its offset, like 2026-03-01T08:30:00+01:00"
+        return NEEDS_OFFSET
     pattern = failure.get("ctx", {}).get("pattern")
     return _PATTERNS.get(pattern) or str(failure["msg"]).removeprefix("Value error, ")
 

@@ -28,6 +28,7 @@ CODE_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 SLUG_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 TEXT_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 
+NEEDS_OFFSET = "write the time with its offset, like 2026-03-01T08:30:00+01:00"
 OFFSET_UNKNOWN = timezone(timedelta(0), "Z")
 """A time ending in Z gives the instant but not the local clock (RFC 9557), so the person's zone supplies it."""
 
@@ -44,7 +45,7 @@ def _is_bare_number(value: object) -> bool:
 
 def _instant(value: Any, parse: ValidatorFunctionWrapHandler) -> datetime:
     if _is_bare_number(value):
-        raise ValueError("write the time with its offset, like 2026-03-01T08:30:00+01:00")
+        raise ValueError(NEEDS_OFFSET)
     parsed: datetime = parse(value)
     _check_year(parsed.year)
     if isinstance(value, str) and value[-1] in "Zz":

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from db import archive, studies
 from db.columns import metadata
 from db.engine import Database
+from db.studies import HIDDEN
 from neurocourse.actigraphy.simulate import simulate
 from neurocourse.actigraphy.simulated_files import plain_csv
 from neurocourse.blink import simulate as blink
@@ -100,7 +101,7 @@ def hidden_studies(service):
     with database.reading() as connection:
         slugs = connection.scalars(sa.select(studies.studies.c.slug)).all()
     database.engine.dispose()
-    return [slug for slug in slugs if slug.startswith(archive.HIDDEN)]
+    return [slug for slug in slugs if slug.startswith(HIDDEN)]
 
 
 def test_a_study_is_the_same_in_another_installation(source, production):
