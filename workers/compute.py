@@ -71,6 +71,8 @@ def run_job(runtime: Runtime, job: Values, scratch: Path, progress: Progress) ->
     except Exception as error:
         if is_unavailable(error):
             return "the database was unavailable or full"
+        if not scratch.exists():
+            return "its scratch folder was removed"
         with runtime.writing() as connection:
             fail_attempt(connection, job, _explain(error, job))
     return None
@@ -83,7 +85,10 @@ def _reporter(pipe: Pipe) -> Progress:
         nonlocal last
         if time.monotonic() - last > _PROGRESS_SECONDS and 0 <= done <= 1:
             last = time.monotonic()
-            pipe.send(float(done))
+            try:
+                pipe.send(float(done))
+            except ConnectionError:
+                raise Superseded from None
 
     return report
 
@@ -102,9 +107,11 @@ def _warm_up(module: str) -> None:
     getattr(import_module(module), "warm_up", lambda: None)()
 
 
-def main(pipe: Pipe, queue: str, scratch: Path) -> None:
+def main(pipe: Pipe, queue: str, scratch: Path, supervisor: int) -> None:
     if sys.platform == "linux":  # Elsewhere an orphan ends when it next uses the pipe.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != supervisor:
+        return  # It died while we were loading. A job that it left in the pipe is the sweeper's to requeue.
     os.nice(10)  # On a shared host, callers come before computing.
     tempfile.tempdir = str(scratch)  # Whatever a library spills is private, and goes with the attempt.
     configure_logging()
@@ -119,4 +126,4 @@ def main(pipe: Pipe, queue: str, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Pipe(int(sys.argv[1])), sys.argv[2], Path(sys.argv[3]))
+    main(Pipe(int(sys.argv[1])), sys.argv[2], Path(sys.argv[3]), int(sys.argv[4]))

@@ -56,6 +56,7 @@ class Supervisor:
                     str(theirs.fileno()),
                     self.queue,
                     str(self.scratch),
+                    str(os.getpid()),
                 ],
                 pass_fds=[theirs.fileno()],
                 env={**os.environ, **_ONE_THREAD},
@@ -98,6 +99,9 @@ class Supervisor:
         except (EOFError, ConnectionError):
             self._restart()
             self._lose(job, "its process crashed or was killed")
+        except Exception:
+            self._restart()  # Left computing, it would lose its folder, and its answer pass for the next job's.
+            raise
         finally:
             shutil.rmtree(self.scratch, ignore_errors=True)
         log.info(

@@ -1,8 +1,10 @@
 """One fault at a time, and exactly what callers see of it."""
 
 import os
+import shutil
 import signal
 import subprocess
+import time
 
 import psutil
 import pytest
@@ -65,6 +67,22 @@ def test_a_job_that_keeps_crashing_fails_alone_after_three_tries(embedded):
         "Given up after 3 tries: its process crashed or was killed.",
     )
     assert study.analyse("cosinor")["status"] == "succeeded"
+
+
+def test_a_job_is_run_again_when_its_worker_dies_while_its_process_is_still_loading():
+    with stack.running(job_lease_seconds=5) as service:
+        study, old = fill(new_study(service)), service.computing_process("short")
+        worker = old.parent()
+        old.kill()
+        stack.until(lambda: has_ended(old))
+        job = ok(study.post("imports/checkins", content="participant,time,pain\nA,2020-01-01 08:00,1"))
+        (scratch,) = stack.until(lambda: list(service.folder.glob(f"data/scratch/*/{worker.pid}")))
+        stack.until(lambda: service.computing_process("short") != old)
+        time.sleep(0.1)  # Long enough to hand the job over, and far too short to load the libraries.
+        worker.kill()
+        shutil.rmtree(scratch, ignore_errors=True)  # As another worker's sweeper would.
+        job = state(study, job, wait=120)
+        assert (job["status"], job["error"]) == ("succeeded", None)
 
 
 def test_a_hung_job_fails_at_its_time_limit():
