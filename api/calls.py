@@ -13,7 +13,7 @@ from api.patience import Patience
 from db.engine import Connection
 from neurocourse.records.base import CODE_PATTERN
 from services.access import Caller
-from services.keys import Credential, identify, unauthenticated
+from services.keys import Presented, hashed, identify, unauthenticated
 from services.runtime import Runtime
 
 S = "/v1/studies/{study}"
@@ -82,17 +82,18 @@ def presented_key(request: Request) -> str:
     return key.strip()
 
 
-async def credential(request: Request, key: str) -> Credential:
+async def presenting(request: Request, key: str) -> Presented:
     """Counts the request against its key's rate, and has the issuer vouch for a sign-on token."""
-    state = request.app.state
+    state, request_id = request.app.state, request.scope["request_id"]
     state.rate_limit.count(key)
-    is_token = state.issuer is not None and "." in key  # No key of ours has a dot.
-    return await asyncio.to_thread(state.issuer.verify, key) if is_token else key
+    if state.issuer is not None and "." in key:  # No key of ours has a dot.
+        return Presented(request_id, token=await asyncio.to_thread(state.issuer.verify, key))
+    return Presented(request_id, hashed(key))
 
 
 async def call_with_key(request: Request, key: str) -> Call:
-    presented = [(await credential(request, key), request.scope["request_id"])]
-    (caller,) = await transact(
+    presented = await presenting(request, key)
+    caller = await transact(
         runtime_of(request), lambda connection: identify(connection, presented), writes=False
     )
     if caller is None:

@@ -12,13 +12,12 @@ from fastapi import Request, Response
 from pydantic_core import from_json
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from api import writer
-from api.calls import P, credential, presented_key
+from api.calls import P, presented_key, presenting
 from api.lists import json_response
 from services.catalogue import RECORD_KINDS
 from services.errors import Problem
 from services.kinds import RecordKind
-from services.posting import Stored
+from services.posting import Post, Stored
 
 _PATH = re.compile(P.format(study="([^/]+)", code="([^/]+)") + f"/({'|'.join(RECORD_KINDS)})")
 _ROUTES = {name: SimpleNamespace(path=f"{P}/{name}") for name in RECORD_KINDS}
@@ -39,14 +38,13 @@ class RecordPosts:
 
 
 async def _post(request: Request, study: str, code: str, kind: RecordKind) -> Response:
-    caller = await credential(request, presented_key(request))
+    caller = await presenting(request, presented_key(request))
     try:
         sent = from_json(await request.body())
     except ValueError as error:
         raise Problem(422, f"body: not valid JSON ({error})") from None
     items = sent if isinstance(sent, list) else [sent]
-    posted = writer.Request(caller, request.scope["request_id"], study, code, kind, items)
-    answers = await request.app.state.writer.post(posted)
+    answers = await request.app.state.writer.post(Post(caller, study, code, kind, items))
     if isinstance(sent, list):
         return json_response({"items": [_list_item(answer) for answer in answers]})
     if isinstance(answers[0], Problem):

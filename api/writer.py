@@ -6,28 +6,14 @@ A commit costs far more than a row, so under load many posts share one; alone, a
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
 
 from api.calls import patience
 from db.engine import is_unavailable
-from services.keys import Credential, identify, unauthenticated
-from services.kinds import RecordKind
 from services.posting import Answer, Post, post_records
 from services.runtime import Runtime
 
 _RECORDS_A_BATCH = 500
 _LONGEST_BATCH_SECONDS = 20
-
-
-@dataclass(slots=True)
-class Request:
-    credential: Credential
-    request_id: str
-    study: str
-    code: str
-    kind: RecordKind
-    items: Sequence[Any]
 
 
 Result = list[Answer] | Exception
@@ -36,12 +22,12 @@ Result = list[Answer] | Exception
 class Writer:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.waiting: asyncio.Queue[tuple[Request, asyncio.Future[Result]]] = asyncio.Queue()
+        self.waiting: asyncio.Queue[tuple[Post, asyncio.Future[Result]]] = asyncio.Queue()
 
-    async def post(self, request: Request) -> list[Answer]:
+    async def post(self, post: Post) -> list[Answer]:
         """Returns once the records are committed."""
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self.waiting.put_nowait((request, future))
+        self.waiting.put_nowait((post, future))
         result = await future
         if isinstance(result, Exception):
             raise result
@@ -56,8 +42,8 @@ class Writer:
                 while size < _RECORDS_A_BATCH and not self.waiting.empty():
                     batch.append(self.waiting.get_nowait())
                     size += len(batch[-1][0].items)
-                requests = [request for request, _ in batch]
-                writing = asyncio.get_running_loop().run_in_executor(thread, self._write, requests)
+                posts = [post for post, _ in batch]
+                writing = asyncio.get_running_loop().run_in_executor(thread, self._write, posts)
                 try:
                     results = await patience(self.runtime).wait_for(writing, _LONGEST_BATCH_SECONDS)
                 except TimeoutError as error:
@@ -68,22 +54,12 @@ class Writer:
                     if not future.done():
                         future.set_result(result)
 
-    def _write(self, requests: list[Request]) -> list[Result]:
+    def _write(self, posts: list[Post]) -> Sequence[Result]:
         try:
-            return self._commit(requests)
+            with self.runtime.writing() as connection:
+                return post_records(connection, posts)
         except Exception as error:
-            if len(requests) == 1 or is_unavailable(error):
-                return [error] * len(requests)
+            if len(posts) == 1 or is_unavailable(error):
+                return [error] * len(posts)
         # One of them broke the transaction, and must not fail its neighbours.
-        return [self._write([request])[0] for request in requests]
-
-    def _commit(self, requests: list[Request]) -> list[Result]:
-        with self.runtime.writing() as connection:
-            callers = identify(connection, [(request.credential, request.request_id) for request in requests])
-            posts = [
-                Post(caller, request.study, request.code, request.kind, request.items)
-                for caller, request in zip(callers, requests, strict=True)
-                if caller is not None
-            ]
-            answers = iter(post_records(connection, posts))
-            return [unauthenticated() if caller is None else next(answers) for caller in callers]
+        return [self._write([post])[0] for post in posts]

@@ -9,7 +9,9 @@ from db.engine import Connection, Database, is_postgres, notes
 _WRITER_MARK = 7_401_001
 _POSTGRES_NOW = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 _NOW = sa.text(f"SELECT {_POSTGRES_NOW}")
-_STAMP = sa.text(f"SELECT {_POSTGRES_NOW} FROM pg_advisory_xact_lock_shared({_WRITER_MARK})")
+STAMP = sa.select(sa.literal_column(_POSTGRES_NOW, sa.BigInteger)).select_from(
+    sa.text(f"pg_advisory_xact_lock_shared({_WRITER_MARK})")
+)
 _WRITERS = sa.text(
     "SELECT virtualtransaction FROM pg_locks WHERE locktype = 'advisory' AND objid = :mark"
     " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
@@ -26,10 +28,13 @@ def stamp(connection: Connection) -> int:
     """The one time that this transaction writes on whatever it receives."""
     kept = notes(connection)
     if "stamp" not in kept:
-        kept["stamp"] = (
-            connection.execute(_STAMP).scalar_one() if is_postgres(connection) else now(connection)
-        )
+        kept["stamp"] = connection.scalar(STAMP) if is_postgres(connection) else now(connection)
     return int(kept["stamp"])
+
+
+def keep_stamp(connection: Connection, taken: int) -> None:
+    """For a query that had `STAMP` as a part of it."""
+    notes(connection).setdefault("stamp", taken)
 
 
 def settled_now(database: Database) -> int:

@@ -32,7 +32,7 @@ enrolment_codes = sa.Table(
     sa.Column("expires_at", Micros, nullable=False),
 )
 
-_LIVE = sa.select(
+UNREVOKED = sa.select(
     keys.c.hash,
     keys.c.id,
     keys.c.role,
@@ -48,7 +48,7 @@ def add(connection: Connection, key: Values) -> None:
 
 
 def unrevoked(connection: Connection, hashes: list[str]) -> dict[str, Values]:
-    return {row["hash"]: row for row in read_rows(connection, _LIVE, {"hashes": hashes})}
+    return {row["hash"]: row for row in read_rows(connection, UNREVOKED, {"hashes": hashes})}
 
 
 def revoke(connection: Connection, key_id: str, study_id: int | None) -> Values | None:

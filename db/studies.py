@@ -32,7 +32,7 @@ settings = sa.Table(
 HIDDEN = "~"
 """Starts the slug of a study that is still arriving. No slug of a user's can."""
 
-_BY_SLUGS = sa.select(studies).where(among(studies.c.slug, "slugs"))
+BY_SLUGS = sa.select(studies).where(among(studies.c.slug, "slugs"))
 
 
 def create(connection: Connection, slug: str, name: str, timezone: str) -> Values | None:
@@ -43,7 +43,7 @@ def create(connection: Connection, slug: str, name: str, timezone: str) -> Value
 
 
 def by_slugs(connection: Connection, slugs: list[str]) -> dict[str, Values]:
-    return {row["slug"]: row for row in read_rows(connection, _BY_SLUGS, {"slugs": slugs})}
+    return {row["slug"]: row for row in read_rows(connection, BY_SLUGS, {"slugs": slugs})}
 
 
 def by_id(connection: Connection, study_id: int) -> Values:

@@ -3,7 +3,8 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
 
@@ -32,12 +33,19 @@ from services.errors import Problem, invalid, not_found
 from services.paging import Page, Paging, page_of
 
 PARTICIPANT_PREFIX = "ncp_"
-Credential = str | SignedOn
-"""A key, or what a verified sign-on token says."""
 
 # Crockford's base 32 has no look-alike letters. Twenty of them are 100 bits.
 _CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _LOOK_ALIKES = str.maketrans("OIL", "011", " -")
+
+
+@dataclass(slots=True)
+class Presented:
+    """Who a request says that it is from: a key's hash, or what a verified sign-on token says."""
+
+    request_id: str
+    hash: str = ""
+    token: SignedOn | None = None
 
 
 class NewKey(Schema):
@@ -78,7 +86,7 @@ class Enrolled(IssuedKey):
     participant: str
 
 
-def _hashed(secret: str) -> str:
+def hashed(secret: str) -> str:
     """Keys are long and random, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
@@ -86,7 +94,7 @@ def _hashed(secret: str) -> str:
 def _issue(connection: Connection, **reach: object) -> IssuedKey:
     prefix = PARTICIPANT_PREFIX if reach["role"] == "participant" else "nc_"
     issued = IssuedKey(id=secrets.token_hex(8), key=f"{prefix}{secrets.token_urlsafe(32)}")
-    keys.add(connection, {"id": issued.id, "hash": _hashed(issued.key), **reach})
+    keys.add(connection, {"id": issued.id, "hash": hashed(issued.key), **reach})
     return issued
 
 
@@ -145,16 +153,23 @@ def unauthenticated() -> Problem:
     )
 
 
-def identify(connection: Connection, presented: Sequence[tuple[Credential, str]]) -> list[Caller | None]:
-    """The caller behind each (credential, request id). Never cached, so revoking takes effect at once."""
-    hashes = {key: _hashed(key) for key, _ in presented if isinstance(key, str)}
-    found = keys.unrevoked(connection, list(hashes.values()))
-    return [
-        _caller(found.get(hashes[credential]), request_id)
-        if isinstance(credential, str)
-        else _signed_on_caller(connection, credential, request_id)
-        for credential, request_id in presented
-    ]
+def identify(connection: Connection, presented: Presented) -> Caller | None:
+    """Never cached, so revoking takes effect at once."""
+    return caller_of(connection, presented, keys.unrevoked(connection, key_hashes([presented])))
+
+
+def key_hashes(senders: Iterable[Presented | Caller]) -> list[str]:
+    return [each.hash for each in senders if isinstance(each, Presented) and each.hash]
+
+
+def caller_of(connection: Connection, presented: Presented, unrevoked: Mapping[str, Values]) -> Caller | None:
+    if presented.token:
+        return _signed_on_caller(connection, presented.token, presented.request_id)
+    key = unrevoked.get(presented.hash)
+    if key is None or (key["expires_at"] is not None and key["expires_at"] <= time.time() * SECOND):
+        return None
+    reach = key["study_id"], key["site"], key["participant_id"]
+    return Caller(key["id"], key["role"], *reach, presented.request_id)
 
 
 def _signed_on_caller(connection: Connection, token: SignedOn, request_id: str) -> Caller | None:
@@ -166,12 +181,6 @@ def _signed_on_caller(connection: Connection, token: SignedOn, request_id: str) 
     )
 
 
-def _caller(key: Values | None, request_id: str) -> Caller | None:
-    if key is None or (key["expires_at"] is not None and key["expires_at"] <= time.time() * SECOND):
-        return None
-    return Caller(key["id"], key["role"], key["study_id"], key["site"], key["participant_id"], request_id)
-
-
 def create_enrolment_code(
     connection: Connection, caller: Caller, study: str, code: str, new: NewEnrolmentCode
 ) -> EnrolmentCode:
@@ -180,14 +189,14 @@ def create_enrolment_code(
     require_taking_part(person)
     letters = "".join(secrets.choice(_CODE_LETTERS) for _ in range(20))
     expires_at = clock.now(connection) + round(new.valid_hours * 3600 * SECOND)
-    keys.replace_enrolment_code(connection, person["id"], _hashed(letters), expires_at)
+    keys.replace_enrolment_code(connection, person["id"], hashed(letters), expires_at)
     audit(connection, access, "create", "enrolment-code", person["id"])
     spaced = "-".join(letters[start : start + 4] for start in range(0, 20, 4))
     return EnrolmentCode(code=spaced, expires_at=from_micros(expires_at))
 
 
 def redeem_enrolment_code(connection: Connection, code: str, request_id: str) -> Enrolled:
-    person_id = keys.use_enrolment_code(connection, _hashed(code.upper().translate(_LOOK_ALIKES)))
+    person_id = keys.use_enrolment_code(connection, hashed(code.upper().translate(_LOOK_ALIKES)))
     person = None if person_id is None else participants.by_id(connection, person_id)
     if person is None:
         raise Problem(404, "code: this code is unknown, used or expired. Ask the study for a new one.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from db import clock, history, imports, participants, records, studies
+from db import admission, clock, history, imports, records
 from db.bulk import insert_new_rows
 from db.columns import Values, to_micros
 from db.engine import Connection
@@ -16,6 +16,7 @@ from neurocourse.records.base import OFFSET_UNKNOWN
 from services.access import Access, Caller, admit, audit, require_taking_part, within_reach
 from services.errors import Problem, from_validation
 from services.freshness import mark_changed
+from services.keys import Presented, caller_of, key_hashes, unauthenticated
 from services.kinds import RecordKind
 from services.showing import show_records
 from services.validity import refuse_future
@@ -26,7 +27,7 @@ MAX_RECORDS = 10_000
 
 @dataclass(slots=True)
 class Post:
-    caller: Caller
+    sender: Caller | Presented
     study: str
     code: str
     kind: RecordKind
@@ -59,10 +60,11 @@ class _Entry:
 
 def post_records(connection: Connection, posts: Sequence[Post]) -> list[list[Answer] | Problem]:
     """For each post, an answer for each record, or the reason why none was looked at."""
+    admissions = _admit(connection, posts)
     now = clock.stamp(connection)
     results: list[list[Answer] | Problem] = []
     entries: defaultdict[RecordKind, list[_Entry]] = defaultdict(list)
-    for post, admitted in zip(posts, _admit(connection, posts), strict=True):
+    for post, admitted in zip(posts, admissions, strict=True):
         if isinstance(admitted, Problem):
             results.append(admitted)
             continue
@@ -101,19 +103,19 @@ def differences(kind: RecordKind, stored: Values, new: Values) -> list[str]:
 
 
 def _admit(connection: Connection, posts: Sequence[Post]) -> list[tuple[Access, Values] | Problem]:
-    codes: defaultdict[str, set[str]] = defaultdict(set)
-    for post in posts:
-        codes[post.study].add(post.code)
-    found = studies.by_slugs(connection, list(codes))
-    people = {
-        slug: participants.by_codes(connection, study["id"], list(codes[slug]))
-        for slug, study in found.items()
-    }
+    hashes = key_hashes(post.sender for post in posts)
+    found = admission.look_up(
+        connection, hashes, {post.study for post in posts}, {post.code for post in posts}
+    )
     admitted: list[tuple[Access, Values] | Problem] = []
     for post in posts:
         try:
-            access = admit(post.caller, found.get(post.study), post.kind.writers)
-            person = within_reach(access, people[post.study].get(post.code))
+            sender = post.sender
+            caller = sender if isinstance(sender, Caller) else caller_of(connection, sender, found.keys)
+            if caller is None:
+                raise unauthenticated()
+            access = admit(caller, found.studies.get(post.study), post.kind.writers)
+            person = within_reach(access, found.people.get((access.study["id"], post.code)))
             require_taking_part(person)
             if len(post.items) > MAX_RECORDS:
                 raise Problem(413, f"A list holds at most {MAX_RECORDS} records. Split it, or import a file.")

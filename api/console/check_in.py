@@ -3,7 +3,6 @@
 from fastapi import Request, Response
 from pydantic_core import from_json
 
-from api import writer
 from api.console.assets import asset_response
 from api.console.entries import checked, first, typed_into
 from api.console.pages import console_router, go_to, render
@@ -14,6 +13,8 @@ from neurocourse.prompts.schema import MOST_DAYS_AHEAD
 from services import browsing, participants, prompts, studies
 from services.catalogue import RECORD_KINDS
 from services.errors import Problem, invalid, not_found
+from services.keys import Presented, hashed
+from services.posting import Post
 
 router = console_router()
 _KINDS = ("checkins", "sleep-diary")
@@ -79,9 +80,8 @@ async def send_answer(visit: Phone, study: str, code: str, kind: str) -> Respons
         answer = from_json(await visit.request.body())
     except ValueError as error:
         raise invalid("body", f"not valid JSON ({error})") from None
-    posted = writer.Request(
-        visit.key, visit.request.scope["request_id"], study, code, RECORD_KINDS[kind], [answer]
-    )
+    sender = Presented(visit.request.scope["request_id"], hashed(visit.key))
+    posted = Post(sender, study, code, RECORD_KINDS[kind], [answer])
     (stored,) = await visit.request.app.state.writer.post(posted)
     if isinstance(stored, Problem):
         raise stored
