@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from db.engine import is_unavailable
+from db.engine import is_unavailable, lost_its_owner
 from services.catalogue import ANALYSES, RECORD_KINDS, UPLOADS
 from services.errors import Problem, ProblemDocument, from_validation
 from services.logs import failure, log
@@ -32,6 +32,10 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 }
 
 
+def is_outage(error: Exception) -> bool:
+    return is_unavailable(error) or isinstance(error, TimeoutError)
+
+
 def as_problem(error: Exception) -> Problem:
     match error:
         case Problem():
@@ -47,7 +51,9 @@ def as_problem(error: Exception) -> Problem:
             ):
                 return as_problem(cause)
             return Problem(error.status_code, error.detail)
-    if is_unavailable(error) or isinstance(error, TimeoutError):
+    if lost_its_owner(error):
+        return Problem(404, "What this request is about was erased or deleted meanwhile.")
+    if is_outage(error):
         log.warning("database unavailable", **failure(error))
         return Problem(
             503, "The database is unavailable or full. Send the same request again.", retry_after=2

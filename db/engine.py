@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import Connection
 from sqlalchemy.pool import ConnectionPoolEntry
 
-__all__ = ["Connection", "Database", "is_postgres", "is_unavailable", "json_text", "notes"]
+__all__ = ["Connection", "Database", "is_postgres", "is_unavailable", "json_text", "lost_its_owner", "notes"]
 
 POOL_SIZE = 10
 _IDLE_SECONDS = 0.5
@@ -41,6 +41,11 @@ def is_unavailable(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     return isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError)
+
+
+def lost_its_owner(error: BaseException) -> bool:
+    """Whether a row was refused because what it belongs to was deleted after this transaction had read it."""
+    return isinstance(error, sa.exc.IntegrityError) and getattr(error.orig, "sqlstate", None) == "23503"
 
 
 def json_text(value: Any) -> str:

@@ -61,6 +61,12 @@ def lock(connection: Connection, study_id: int) -> None:
     connection.execute(sa.select(studies.c.id).where(studies.c.id == study_id).with_for_update())
 
 
+def wait_for_erasure(connection: Connection, study_id: int) -> None:
+    """An erasure under way ends first, and none begins until this transaction has ended."""
+    query = sa.select(studies.c.id).where(studies.c.id == study_id)
+    connection.execute(query.with_for_update(read=True, key_share=True))
+
+
 def get_setting(connection: Connection, study_id: int, name: str, as_of: int | None = None) -> Any:
     query = sa.select(settings.c.value).where(settings.c.study_id == study_id, settings.c.name == name)
     if as_of is not None:

@@ -147,6 +147,7 @@ def start_analysis(
         raise invalid("as_of", "this is in the future")
     chosen_waves(params, setting(connection, access.study["id"], Waves, as_of))
     if params.participants:
+        studies.wait_for_erasure(connection, access.study["id"])  # Or the job would keep an erased code.
         known = participants.by_codes(connection, access.study["id"], params.participants)
         if unknown := [code for code in params.participants if code not in known]:
             raise invalid("participants", f"not enrolled: {', '.join(unknown[:10])}")

@@ -20,6 +20,7 @@ from services.access import (
     authorise,
     authorise_person,
     require_taking_part,
+    within_reach,
 )
 from services.errors import Problem, from_validation, not_found
 from services.freshness import mark_changed
@@ -132,8 +133,8 @@ def set_withdrawn(
     connection: Connection, caller: Caller, study: str, code: str, withdrawn: bool
 ) -> ParticipantShown:
     """A person may withdraw by themselves. Taking part again goes through staff."""
-    access, person = authorise_person(connection, caller, study, code, ANYONE if withdrawn else STAFF)
-    person = participants.lock(connection, access.study["id"], code) or person
+    access, _ = authorise_person(connection, caller, study, code, ANYONE if withdrawn else STAFF)
+    person = within_reach(access, participants.lock(connection, access.study["id"], code))
     if withdrawn != (person["withdrawn_at"] is not None):
         when = clock.stamp(connection) if withdrawn else None
         person = change_details(connection, access, person, {"withdrawn_at": when})

@@ -2,6 +2,7 @@
 
 import io
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -9,6 +10,8 @@ import pytest
 import sqlalchemy as sa
 
 from db.engine import Database
+from services.access import OPERATOR
+from services.erasure import erase_participant
 from services.runtime import Runtime
 from services.settings import Settings
 from tests import stack
@@ -114,6 +117,29 @@ def test_nothing_of_an_erased_person_is_left(own_service):
     assert (state(study, alone)["result"], state(study, alone)["tables"]) == (None, [])
     assert [row["participant_id"] for row in study.items("audit", action="erase")] == [internal_id]
     assert len(study.items("checkins")) == 240
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status"),
+    [
+        ("POST", "participants/A/checkins", {"time": "2024-01-01T08:00:00Z", "pain": 1}, 404),
+        ("POST", "keys", {"role": "participant", "participant": "A"}, 404),
+        ("PUT", "participants/A/withdrawal", None, 404),
+        ("POST", "analyses/cosinor", {"participants": ["A"]}, 422),
+    ],
+)
+def test_a_request_that_meets_an_erasure_under_way_finds_nobody(production, method, path, body, status):
+    study, runtime = new_study(production), Runtime(Settings(database_url=production.database_url))
+    study.enrol("A")
+    held_up = sa.text("SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))")
+    with ThreadPoolExecutor(1) as thread:
+        with runtime.writing() as connection:
+            erase_participant(connection, OPERATOR, study.slug, "A")
+            answer = thread.submit(study.http.request, method, f"/v1/studies/{study.slug}/{path}", json=body)
+            stack.until(lambda: connection.scalar(held_up))
+        assert answer.result().status_code == status
+    runtime.database.engine.dispose()
+    assert study.items("jobs") == []
 
 
 def test_a_worker_that_comes_back_under_its_old_pid_deletes_the_upload_that_it_left(tmp_path, monkeypatch):
