@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Concatenate, ParamSpec, TypeVar
@@ -28,6 +29,9 @@ AnswerT = TypeVar("AnswerT")
 UseCase = Callable[Concatenate[Connection, Caller, ArgsT], AnswerT]
 
 _LONGEST_CALL_SECONDS = 300
+_SIGN_ON_THREADS = ThreadPoolExecutor(
+    2, "sign-on"
+)  # An issuer that hangs must not hold up callers with keys.
 BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="A key from `neurocourse keys create`.")
 
 
@@ -87,7 +91,8 @@ async def presenting(request: Request, key: str) -> Presented:
     state, request_id = request.app.state, request.scope["request_id"]
     state.rate_limit.count(key)
     if state.issuer is not None and "." in key:  # No key of ours has a dot.
-        return Presented(request_id, token=await asyncio.to_thread(state.issuer.verify, key))
+        verifying = asyncio.get_running_loop().run_in_executor(_SIGN_ON_THREADS, state.issuer.verify, key)
+        return Presented(request_id, token=await verifying)
     return Presented(request_id, hashed(key))
 
 

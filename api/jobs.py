@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 
 from api.calls import Authenticated, Call, S, StudySlug
 from api.lists import documented, json_response, list_response
+from api.problems import is_outage
 from api.report import REPORT_POLICY, render_report
 from api.waiting import Wait, awaited
 from neurocourse.records.base import Code
@@ -31,7 +32,13 @@ def starts_job(kind: JobKind) -> dict[str, Any]:
 
 
 async def job_response(call: Call, job: AnyJob, wait: float) -> Response:
-    response = json_response(await awaited(call, job, wait), 202)
+    try:
+        job = await awaited(call, job, wait)
+    except Exception as error:
+        # The job is queued, so a 503 would have the caller start a second one.
+        if not is_outage(error):
+            raise
+    response = json_response(job, 202)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return response
 

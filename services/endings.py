@@ -14,6 +14,7 @@ MAX_LOSSES = 3
 
 def end_job(connection: Connection, job: Values, status: str, **outcome: Any) -> bool:
     """False if it had ended already, so a job ends exactly once."""
+    clock.stamp(connection)  # So that an export of all that has ended by now waits for this commit.
     ending = {"status": status, "finished_at": clock.now(connection), "lease_until": None, **outcome}
     if not jobs.update_unfinished(connection, job["id"], ending):
         return False

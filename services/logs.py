@@ -6,8 +6,10 @@ import sys
 import traceback
 import warnings
 from collections.abc import MutableMapping
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from typing import Any
 
 import structlog
@@ -27,7 +29,7 @@ def configure_logging() -> None:
             structlog.processors.TimeStamper(fmt="iso", key="time"),
             structlog.processors.JSONRenderer(lambda event, **_: to_json(event, fallback=repr)),
         ],
-        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        logger_factory=lambda *_: SimpleNamespace(info=_write, warning=_write, error=_write),
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
@@ -42,10 +44,15 @@ def log_request(**fields: Any) -> None:
 
 
 def _write_request_lines() -> None:
-    lines = b"\n".join([*_request_lines, b""])
+    _write(b"\n".join(_request_lines))
     _request_lines.clear()
-    sys.stderr.buffer.write(lines)
-    sys.stderr.buffer.flush()
+
+
+def _write(lines: bytes) -> None:
+    """A log on a full disk or a closed pipe must not end the thread that writes to it."""
+    with suppress(OSError):
+        sys.stderr.buffer.write(lines + b"\n")
+        sys.stderr.buffer.flush()
 
 
 def _add_request_id(_logger: Any, _level: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:

@@ -1,9 +1,11 @@
 """A Celery worker for one queue."""
 
 import os
+import signal
 import threading
 
 from celery import signals
+from celery.apps.worker import Worker
 from celery.worker import state
 
 from db.migrations import require_current
@@ -12,6 +14,14 @@ from services.logs import configure_logging, failure, log
 from services.runtime import Runtime
 from workers.supervisor import Supervisor
 from workers.sweeper import sweep_for_ever
+
+
+class _Worker(Worker):  # type: ignore[misc]
+    def install_platform_tweaks(self, worker: Worker) -> None:
+        """Celery answers a hang-up by starting anew, which would outlive the command that started this worker."""
+        on_hang_up = signal.getsignal(signal.SIGHUP)
+        super().install_platform_tweaks(worker)
+        signal.signal(signal.SIGHUP, on_hang_up)
 
 
 def work(queue: str) -> None:
@@ -32,7 +42,7 @@ def work(queue: str) -> None:
     configure_logging()
     threading.Thread(target=sweep_for_ever, args=[runtime], name="sweeper", daemon=True).start()
     try:
-        app.Worker(
+        app.subclass_with_self(_Worker)(
             hostname=f"{queue}-{os.getpid()}@%h",
             queues=[queue],
             pool_cls="solo",

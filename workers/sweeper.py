@@ -19,6 +19,8 @@ from workers.supervisor import clear_orphaned_scratch
 from workers.webhooks import deliver_for_ever, trim_delivery_log
 
 _TICK_SECONDS = 1
+_OUTAGE_SECONDS = 5
+_RENEWAL_SECONDS = 2
 _UNSENT_AFTER = 1 * SECOND
 _RESEND_AT_ONCE = 100
 _ABANDONED_AFTER = 3600 * SECOND
@@ -72,6 +74,7 @@ def sweep_for_ever(runtime: Runtime) -> None:
     # Not a chore, because it waits on other people's servers.
     threading.Thread(target=deliver_for_ever, args=[runtime], name="webhooks", daemon=True).start()
     asked: dict[str, float] = {}
+    reached = back_since = time.monotonic()
     while True:
         try:
             clear_orphaned_scratch(runtime)
@@ -86,7 +89,11 @@ def sweep_for_ever(runtime: Runtime) -> None:
                 with runtime.writing() as connection:
                     is_ours = leases.take_chore(connection, name, round(seconds * SECOND))
                 beat(runtime.settings)
-                if is_ours:
+                if time.monotonic() - reached > _OUTAGE_SECONDS:
+                    back_since = time.monotonic()
+                reached = time.monotonic()
+                # An outage lets every lease run out. Workers that are well get a moment to renew theirs.
+                if is_ours and not (chore is _recover_expired and reached - back_since < _RENEWAL_SECONDS):
                     chore(runtime)
             except Exception as error:
                 log.warning("chore failed", chore=name, **failure(error))

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -47,6 +48,44 @@ def test_with_postgres_down_callers_get_503_and_it_recovers(postgres, frozen):
             signal_all(postgres.family(), signal.SIGCONT) if frozen else postgres.start()
         stack.until(lambda: study.post("participants/A/checkins", RATING).is_success)
         assert len(study.items("participants/A/checkins", end="2023-12-31")) == 1
+
+
+def test_a_job_that_was_queued_is_named_though_postgres_dies_during_the_wait(postgres):
+    with stack.running(postgres, workers=False) as service, ThreadPoolExecutor(1) as thread:
+        study = fill(new_study(service))
+        answer = thread.submit(study.post, "analyses/cosinor", {}, wait=8)
+        (job,) = stack.until(lambda: study.items("jobs"))
+        time.sleep(0.5)  # For the commit's answer to reach the gateway.
+        postgres.kill()
+        try:
+            assert (answer.result().status_code, answer.result().json()["id"]) == (202, job["id"])
+        finally:
+            postgres.start()
+            stack.until(lambda: postgres.run("SELECT 1") is None)
+
+
+def test_the_service_works_though_its_log_cannot_be_written():
+    with stack.running(job_lease_seconds=3) as service:
+        serve = service.processes["serve"]
+        serve.kill()
+        serve.command = ["sh", "-c", 'exec "$@" 2>/dev/full', "sh", *serve.command]
+        serve.start()
+        service.wait_until_ready()
+        study = fill(new_study(service))
+        with stuck_job(study) as (job, process):
+            process.parent().kill()
+        assert state(study, job, wait=120)["status"] == "succeeded"
+
+
+def test_closing_the_terminal_leaves_no_worker_behind():
+    with stack.running() as service:
+        assert fill(new_study(service)).analyse("cosinor")["status"] == "succeeded"
+        serve, *others = family = service.processes["serve"].family()
+        try:
+            signal_all([*serve.children(), serve], signal.SIGHUP)
+            stack.until(lambda: all(map(has_ended, others)))
+        finally:
+            signal_all(family, signal.SIGKILL)
 
 
 def test_a_job_that_keeps_crashing_fails_alone_after_three_tries(embedded):
