@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from db import overview, records
 from db.columns import Days, Values, from_days, from_micros
 from db.engine import Connection
+from db.participants import participants
 from services.access import STAFF, Access, Caller, audit, authorise, authorise_person
 from services.catalogue import RECORD_KINDS
 from services.catalogue.tracking import ALERTS
@@ -75,9 +76,10 @@ def list_held(connection: Connection, caller: Caller, study: str, code: str | No
 
 
 def list_open_alerts(connection: Connection, caller: Caller, study: str, options: Paging) -> Page:
-    """Departures that still last and that nobody has dismissed, newest first."""
+    """Departures that still last and that nobody has dismissed, newest first. Tracking ends with a withdrawal."""
     access = authorise(connection, caller, study, ALERTS.readers)
-    query = records.listing(ALERTS.table, access.scope.people()).where(ALERTS.table.c.ended.is_(None))
+    taking_part = access.scope.people() & participants.c.withdrawn_at.is_(None)
+    query = records.listing(ALERTS.table, taking_part).where(ALERTS.table.c.ended.is_(None))
     page = page_of(connection, query, ["time", "participant", "series"], options, newest_first=True)
     audit(connection, access, "read", ALERTS.name, count=page.rows.num_rows)
     return page

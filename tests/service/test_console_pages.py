@@ -164,3 +164,18 @@ def test_a_bad_address_gets_a_page_that_names_the_cause(analysed):
         answer = browser.get(path)
         assert (answer.status_code, answer.headers["content-type"][:9]) == (status, "text/html"), path
         assert cause in words(answer.text), path
+
+
+def test_an_alert_is_no_longer_open_once_its_person_has_withdrawn(embedded):
+    study = new_study(embedded)
+    study.enrol("leaver")
+    alert = {"time": "2024-03-03T08:00:00Z", "since": "2024-03-02T08:00:00Z", "usual": 3, "level": 7}
+    ok(
+        study.post(
+            "participants/leaver/alerts", {**alert, "series": "pain", "direction": "rise", "reason": "x"}
+        )
+    )
+    console = ConsoleDriver(study)
+    assert "leaver" in console.text("panels/alerts")
+    ok(study.put("participants/leaver/withdrawal"))
+    assert "leaver" not in console.text("panels/alerts")
