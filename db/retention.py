@@ -1,6 +1,6 @@
 """Deleting old jobs, with their tables and models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 
@@ -12,9 +12,12 @@ from db.latest import active_models, latest
 _SPARED = jobs.c.pinned | jobs.c.id.in_(sa.select(active_models.c.job_id))
 
 
-def unused_jobs(connection: Connection, kinds: Sequence[str], age: int) -> list[str]:
-    """Neither pinned, active, behind someone's summary, nor built on by a job that is still stored."""
-    named = [jobs.c.params[name].as_string() for name in ("model", "source_job", "colour_job")]
+def unused_jobs(connection: Connection, kinds: Sequence[str], age: int, naming: Iterable[str]) -> list[str]:
+    """Neither pinned, active, behind someone's summary, nor built on by a job that is still stored.
+
+    `naming` are the parameters whose value is another job's id.
+    """
+    named = [jobs.c.params[name].as_string() for name in naming]
     in_use = {
         job_id
         for column in (*named, latest.c.job_id)

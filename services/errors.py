@@ -11,7 +11,7 @@ from neurocourse.records.base import CODE_PATTERN, NEEDS_OFFSET, SLUG_PATTERN, T
 _MOST_FIELDS_NAMED = 20
 _PATTERNS = {
     CODE_PATTERN: "use up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit",
-    SLUG_PATTERN: "use lower-case letters, digits and `-`, starting with a letter or digit",
+    SLUG_PATTERN: "use lower-case letters, digits, `-` and `_`, starting with a letter or digit",
     TEXT_PATTERN: "use one line of text, with no control character",
 }
 

@@ -8,6 +8,12 @@ from services.runtime import Runtime
 _DAY = 86_400 * SECOND
 _REFRESH_DAYS = 7
 _JOBS_A_TRANSACTION = 20
+_NAMING_A_JOB = {
+    name
+    for kind in JOB_KINDS.values()
+    for name in kind.params.model_fields
+    if name == "model" or name.endswith("_job")
+}
 
 
 def delete_old_jobs(runtime: Runtime) -> None:
@@ -19,7 +25,7 @@ def delete_old_jobs(runtime: Runtime) -> None:
         )
     for kinds, days in rules:
         with runtime.reading() as connection:
-            old = retention.unused_jobs(connection, kinds, round(days * _DAY))
+            old = retention.unused_jobs(connection, kinds, round(days * _DAY), _NAMING_A_JOB)
         for start in range(0, len(old), _JOBS_A_TRANSACTION):
             with runtime.writing() as connection:
                 retention.delete_jobs(connection, old[start : start + _JOBS_A_TRANSACTION])
