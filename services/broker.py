@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from celery import Celery
-from kombu.transport import filesystem
+from kombu.transport import filesystem, virtual
 from kombu.utils.json import dumps, loads
 
 from services.logs import failure, log
@@ -23,7 +23,14 @@ TASK = "neurocourse.run_job"
 
 
 class _RenamingChannel(filesystem.Channel):  # type: ignore[misc]
-    """The stock channel lets a worker read a half-written message, and moves it through /tmp."""
+    """The stock channel lets a worker read a half-written message, and moves it through /tmp.
+
+    It also keeps its bindings in files that it writes in place, and never gets past one that a crash left empty.
+    Without fanout they stay in memory, and each process declares its own.
+    """
+
+    supports_fanout = False
+    get_table = virtual.Channel.get_table
 
     def _put(self, queue: str, payload: dict[str, Any], **_: Any) -> None:
         message = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4().hex}.{queue}.msg")
@@ -47,10 +54,10 @@ class FolderTransport(filesystem.Transport):  # type: ignore[misc]
 
 
 def celery_app(settings: Settings) -> Celery:
-    app = Celery("neurocourse", set_as_current=False)
-    # Celery would prefer these to our own setting, and they may belong to another application.
-    for name in ("CELERY_BROKER_URL", "CELERY_RESULT_BACKEND"):
+    # Celery would prefer these to our own settings, and they may belong to another application.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
         os.environ.pop(name, None)
+    app = Celery("neurocourse", set_as_current=False)
     app.conf.update(
         task_ignore_result=True,
         task_acks_late=True,
@@ -76,7 +83,6 @@ def celery_app(settings: Settings) -> Celery:
         app.conf.broker_transport_options = {
             "data_folder_in": messages,
             "data_folder_out": messages,
-            "control_folder": str(settings.private_folder("broker", "control")),
             "polling_interval": 0.02,
         }
     return app
