@@ -12,8 +12,8 @@ import pandas as pd
 import pydicom
 from pydicom.datadict import dictionary_has_tag, dictionary_VR
 from scipy import stats
+from statsmodels.regression.linear_model import WLS
 
-from benchmarks.mri import by_nilearn
 from benchmarks.timing import peer_python
 from neurocourse.mri.bias import bias_field
 from neurocourse.mri.group_map import analyse
@@ -29,7 +29,7 @@ from neurocourse.mri.template import template
 from neurocourse.mri.volume import apply, coarsened, smoothed, values_at
 from tests.science.mri.planted import NAME, item, mosaic, written
 
-EFFECT, WITH_EFFECT, WITHOUT, COHORTS = 0.1, 12, 30, 1000
+EFFECT, WITH_EFFECT, WITHOUT, COHORTS = 0.1, 12, 30, 4000
 PERSON = Pseudonym("P", b"key")
 LIST_TAGS = (
     "from dicomanonymizer.dicom_anonymization_databases.dicomfields_2026c import ALL_TAGS;"
@@ -94,27 +94,28 @@ def planted_effect(images):
 
 def error_rates(images):
     tissue, random = template(4).tissue, np.random.default_rng(0)
-    pool = np.stack([smoothed(coarsened(each, 4), 6).data[tissue] for each in images])
+    pool = np.stack([smoothed(coarsened(each, 4), 6).data[tissue][::8] for each in images])
     pool = np.log(pool) - np.log(pool).mean(axis=0)
+    in_a_fifth = np.where(np.arange(pool.shape[1]) < pool.shape[1] / 5, 2, 1)
     for what, first, aged, spread in (
         ("12 against 12", 12, 0, 1),
         ("8 against 16, who are older, with an effect of age", 8, 1, 1),
         ("8 against 16, the 8 varying 1.5 times as much", 8, 0, 1.5),
         ("8 against 16, the 8 varying 3 times as much", 8, 0, 3),
+        ("8 against 16, the 8 varying half as much", 8, 0, 0.5),
+        ("8 against 16, the 8 varying twice as much in a fifth of the brain", 8, 0, in_a_fifth),
     ):
         group, false = (np.arange(24) >= first)[:, None] * 1.0, 0
         for seed in range(COHORTS):
             age = random.normal(size=(24, 1)) + aged * group
-            values = (
-                pool[random.permutation(len(pool))[:24], ::4] * np.where(group, 1, spread) + 0.05 * aged * age
-            )
+            values = pool[random.permutation(len(pool))[:24]] * np.where(group, 1, spread) + 0.05 * aged * age
             test = compare_voxels(values, group, age, permutations=199, alpha=0.05, seed=seed)
             false += int(test.p_corrected.min() <= 0.05)
         low, high = stats.binomtest(false, COHORTS).proportion_ci()
         print(f"Null cohorts, {what}: {false / COHORTS:.1%} with a false voxel ({low:.1%} to {high:.1%})")
-    t = by_nilearn(values, group, age, 0)["t"].ravel()
-    factor = np.abs(t) / np.sqrt(test.f)
-    print(f"nilearn's |t| over ours: {np.percentile(factor, 1):.5f} to {np.percentile(factor, 99):.5f}")
+    design = np.column_stack([np.ones(24), age, group])
+    t = np.array([WLS(voxel, design, test.spreads**-2).fit().tvalues[-1] for voxel in values.T])
+    print(f"statsmodels's |t| differs from ours by at most {np.abs(np.abs(t) - np.sqrt(test.f)).max():.0e}")
 
 
 if __name__ == "__main__":

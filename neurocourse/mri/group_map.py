@@ -169,6 +169,7 @@ def _outcome(
     result = GroupMapResult(
         finding="",
         groups={level: int((design.people["compared"] == level).sum()) for level in design.levels},
+        relative_sd=dict(zip(design.people["compared"], test.spreads, strict=True)),
         covariates=design.covariates,
         statistic="t" if is_t else "F",
         degrees_of_freedom=list(test.degrees[is_t:]),

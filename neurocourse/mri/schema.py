@@ -93,6 +93,8 @@ class GroupMapParams(Params):
 class GroupMapResult(Result):
     groups: dict[str, int]
     """People in each."""
+    relative_sd: dict[str, float]
+    """How much each group varies over the map, as a multiple of the one that varies least. It sets the weights."""
     covariates: list[str]
     statistic: Literal["t", "F"]
     degrees_of_freedom: list[int]

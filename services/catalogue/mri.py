@@ -42,11 +42,11 @@ ENTRIES: list[Entry] = [
         model_from=("fatigue-phenotypes",),
         methods=(
             f"{_IMAGES} Its logarithm was smoothed within grey and white matter, and a linear model of group and "
-            "covariates was fitted at each voxel. The family-wise error rate was controlled, two-sided, by the "
-            "distribution of the maximum statistic under Freedman-Lane permutation of the residuals and, "
-            "to allow for unequal variances, under flips of their signs; the larger p was taken. "
-            "Clusters are significant "
-            "voxels that touch; intervals at their peaks are simultaneous over the map."
+            "covariates was fitted at each voxel, with each group weighted by its variance over the whole map. "
+            "The family-wise error rate was controlled, two-sided, by the distribution of the maximum statistic "
+            "under Freedman-Lane permutation of the weighted residuals and, to allow for variances that differ "
+            "locally, under flips of their signs; the larger p was taken. Clusters are significant voxels that "
+            "touch; intervals at their peaks are simultaneous over the map."
         ),
     ),
 ]

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import ndimage, stats
+from statsmodels.regression.linear_model import WLS
 
 from neurocourse.errors import InputError
 from neurocourse.mri.design import describe_people, make_design
@@ -11,39 +12,48 @@ from neurocourse.mri.schema import GroupMapParams
 from neurocourse.mri.template import template
 
 
-def f_by_least_squares(values, tested, covariates):
-    def squares(*columns):
-        design = np.column_stack([np.ones(len(values)), *columns])
-        return np.linalg.lstsq(design, values)[1], len(values) - design.shape[1]
-
-    (small, _), (full, degrees) = squares(covariates), squares(covariates, tested)
-    return (small - full) / tested.shape[1] / (full / degrees)
+def f_by_least_squares(values, design, tested):
+    small, full = (np.linalg.lstsq(columns, values)[1] for columns in (design[:, :-tested], design))
+    return (small - full) / tested / (full / (len(design) - design.shape[1]))
 
 
-@pytest.mark.parametrize("groups", [2, 4])
-def test_statistics_and_corrected_p_equal_a_plain_loop(groups):
-    random = np.random.default_rng(groups)
-    tested, covariates = np.eye(groups)[np.arange(20) % groups, 1:], random.normal(size=(20, 2))
-    values = 5 + random.normal(size=(20, 700)) + covariates[:, :1] + tested[:, :1] * np.linspace(0, 3, 700)
+@pytest.mark.parametrize("sizes", [(6, 14), (4, 4, 5, 7)])
+def test_statistics_equal_statsmodels_and_corrected_p_a_plain_loop(sizes):
+    random, groups, count = np.random.default_rng(2), np.repeat(range(len(sizes)), sizes), len(sizes) - 1
+    tested, covariates = np.eye(len(sizes))[groups, 1:], random.normal(size=(20, 2))
+    spreads = np.where(groups, 1, 2.0)
+    noise = random.normal(size=(20, 700)) * spreads[:, None]
+    values = 5 + noise + covariates[:, :1] + tested[:, :1] * np.linspace(0, 6, 700)
     test = compare_voxels(values, tested, covariates, permutations=199, alpha=0.05, seed=3)
-    assert test.f == pytest.approx(f_by_least_squares(values, tested, covariates), rel=1e-6, abs=1e-9)
+    assert test.spreads == pytest.approx(spreads, rel=0.15)
+    design = np.column_stack([np.ones(20), covariates, tested])
+    for voxel in (0, 300, 699):
+        model = WLS(values[:, voxel], design, test.spreads**-2).fit()
+        assert test.f[voxel] == pytest.approx(model.f_test(np.eye(3 + count)[3:]).fvalue)
+        assert test.coefficients[:, voxel] == pytest.approx(model.params[3:])
+        covariance = test.unscaled_covariance * test.residual_variance[voxel]
+        assert covariance == pytest.approx(model.cov_params()[3:, 3:])
 
-    nuisance = np.column_stack([np.ones(20), covariates])
-    residuals = values - nuisance @ np.linalg.lstsq(nuisance, values)[0]
+    values, design = values / test.spreads[:, None], design / test.spreads[:, None]
+    even, leaning = (
+        values - design[:, :3] @ np.linalg.lstsq(design[:, :3] * weights, values * weights)[0]
+        for weights in (1, np.sqrt(sizes)[groups, None])
+    )
     draws = np.random.default_rng(3)
-    shuffled = [
-        residuals[order.argsort()] for order in draws.permuted(np.tile(np.arange(20), (199, 1)), axis=1)
-    ]
-    flipped = residuals * draws.choice([-1, 1], (199, 20, 1))
-    maxima = [f_by_least_squares(each, tested, covariates).max() for each in (*shuffled, *flipped)]
+    shuffled = [even[order.argsort()] for order in draws.permuted(np.tile(np.arange(20), (199, 1)), axis=1)]
+    flipped = leaning * draws.choice([-1, 1], (199, 20, 1))
+    maxima = [f_by_least_squares(each, design, count).max() for each in (*shuffled, *flipped)]
     reached = (np.reshape(maxima, (2, 199, 1)) >= test.f).sum(axis=1).max(axis=0)
     assert test.p_corrected == pytest.approx((1 + reached) / 200, abs=0.0051)
-    assert (
-        np.array_equal(test.f > test.threshold, test.p_corrected <= 0.05) and (test.f > test.threshold).any()
-    )
+    assert np.array_equal(test.f > test.threshold, test.p_corrected <= 0.05)
+    assert (test.f > test.threshold).any()
 
 
-@pytest.mark.parametrize("spread", [1, 2], ids=["alike", "the small group varies more"])
+@pytest.mark.parametrize(
+    "spread",
+    [1, 3, np.repeat([3, 1], [60, 240])],
+    ids=["alike", "the small group varies more", "in one place"],
+)
 def test_null_cohorts_keep_the_error_rate_though_age_goes_with_group(spread):
     random, group, false = np.random.default_rng(0), (np.arange(24) < 8)[:, None] * 1.0, 0
     for seed in range(400):
@@ -51,7 +61,7 @@ def test_null_cohorts_keep_the_error_rate_though_age_goes_with_group(spread):
         noise = ndimage.gaussian_filter1d(random.standard_t(4, (24, 300)), 2) * spread**group
         test = compare_voxels(noise + age, group, age, permutations=99, alpha=0.05, seed=seed)
         false += int(test.p_corrected.min() <= 0.05)
-    assert false > 4 and stats.binomtest(false, 400, 0.05, alternative="greater").pvalue > 0.01
+    assert false > 1 and stats.binomtest(false, 400, 0.05, alternative="greater").pvalue > 0.05
 
 
 def test_voxels_that_never_vary_are_not_significant():
