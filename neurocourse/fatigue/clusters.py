@@ -12,16 +12,16 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from neurocourse.cosinor.curve import coefficients_in, curve
+from neurocourse.cosinor.curve import basis, coefficients_in, curve
 from neurocourse.fatigue.hierarchy import barycentre, by_rising_mean, dtw_clusters
 from neurocourse.fatigue.rule import PHENOTYPES
 from neurocourse.fatigue.schema import Clustering, PhenotypeParams
+from neurocourse.groups.indices import cluster_indices
 from neurocourse.outcome import Progress
 from neurocourse.waking.clock import Floats, Integers
 
 FEWEST_CURVES = 5
 _LARGEST_K = 8
-_SILHOUETTE_SAMPLE = 2000
 _MOST_TYPICAL_CURVES = 12
 _FOLDS = 5
 
@@ -71,9 +71,11 @@ def cluster_people(people: pd.DataFrame, params: PhenotypeParams, progress: Prog
 
     acrophase = -np.arctan2(coefficients[:, 2], coefficients[:, 1])
     parameters = np.column_stack([people["mesor"], people["amplitude"], acrophase])
+    # These few columns are as far apart as the whole curves, and that is all that k-means sees.
+    shapes = coefficients @ np.linalg.qr(basis(hours, harmonics=coefficients.shape[1] // 2), mode="r").T
     # One thread, because the order of summation would otherwise vary from run to run.
     with threadpool_limits(1):
-        kmeans, indices = _kmeans(curves if params.kmeans_on == "curve" else parameters, distinct, params)
+        kmeans, indices = _kmeans(shapes if params.kmeans_on == "curve" else parameters, distinct, params)
     kmeans = by_rising_mean(kmeans, level)
     crossed = by_rising_mean(dtw * (kmeans.max() + 1) + kmeans, level)
 
@@ -102,22 +104,12 @@ def _kmeans(points: Floats, distinct: int, params: PhenotypeParams) -> tuple[Int
     wanted = min(params.kmeans_k or 0, distinct - 1)
     # Near one cluster a person, every index looks perfect.
     candidates = sorted({*range(2, min(_LARGEST_K, distinct // 2) + 1), wanted} - {0})
-    sample = np.random.default_rng(params.seed).permutation(len(points))[:_SILHOUETTE_SAMPLE]
-    apart = metrics.pairwise_distances(points[sample])
-    found, rows = {}, []
-    for k in candidates:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            found[k] = cluster = KMeans(k, n_init=10, random_state=params.seed).fit_predict(points)
-        silhouette = np.nan
-        if len(np.unique(cluster[sample])) > 1:
-            silhouette = metrics.silhouette_score(apart, cluster[sample], metric="precomputed")
-        spread = (
-            metrics.calinski_harabasz_score(points, cluster),
-            metrics.davies_bouldin_score(points, cluster),
-        )
-        rows.append((k, silhouette, *spread))
-    table = pd.DataFrame(rows, columns=["k", "silhouette", "calinski_harabasz", "davies_bouldin"])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        found = {k: KMeans(k, n_init=10, random_state=params.seed).fit_predict(points) for k in candidates}
+    indices = cluster_indices(points, list(found.values()), seed=params.seed)
+    table = pd.DataFrame([{"k": k, **dict(each)} for k, each in zip(found, indices, strict=True)])
+    table = table[["k", "silhouette", "calinski_harabasz", "davies_bouldin"]]
     ranks = (table.set_index("k") * [-1, -1, 1]).rank(na_option="bottom").sum(axis=1)
     chosen = wanted or ranks.idxmin()
     return found[chosen], table.assign(chosen=table["k"] == chosen)
