@@ -65,14 +65,14 @@ def commands(service, folder):
 
 
 def main():
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        stack.running(refresh_seconds=3600) as service,
-    ):
-        study = Client(service.url, service.admin_key).create_study("big", "Simulated", "UTC")
-        store_checkins(service, study.slug, range(PEOPLE), EACH)
-        tables(service, study, "SQLite")
-        commands(service, Path(folder))
+    with tempfile.TemporaryDirectory() as folder, stack.postgres_server() as postgres:
+        for name, server in (("SQLite", None), ("Postgres", postgres)):
+            with stack.running(server, refresh_seconds=3600) as service:
+                study = Client(service.url, service.admin_key).create_study("big", "Simulated", "UTC")
+                store_checkins(service, study.slug, range(PEOPLE), EACH)
+                tables(service, study, name)
+                (place := Path(folder, name)).mkdir()
+                commands(service, place)
 
 
 if __name__ == "__main__":

@@ -55,11 +55,17 @@ def measure(service, browser, people):
     return times
 
 
-if __name__ == "__main__":
-    with stack.running() as embedded, sync_playwright() as playwright:
+def main():
+    with stack.postgres_server() as postgres, sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        few, many = (measure(embedded, chromium, people) for people in SIZES)
-    for name in many:
-        print(
-            f"{name}: {many[name]:.0f} ms with {SIZES[1]:,} participants; {few[name]:.0f} ms with {SIZES[0]:,}"
-        )
+        for stack_name, server in (("Embedded", None), ("Postgres", postgres)):
+            with stack.running(server) as service:
+                few, many = (measure(service, chromium, people) for people in SIZES)
+            for name in many:
+                print(
+                    f"{stack_name}, {name}: {many[name]:.0f} ms with {SIZES[1]:,} participants; {few[name]:.0f} ms with {SIZES[0]:,}"
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -54,6 +54,16 @@ def main():
         ours, peer = paired(lambda: measure(service.url, 1), lambda: measure(peer_url, 1), rounds=3)
         compare("a post, 1 connection", ours, "textbook", peer)
 
+        def without_redis():
+            service.redis.kill()
+            try:
+                return measure(service.url, 64)
+            finally:
+                service.redis.start()
+
+        down, up = paired(without_redis, lambda: measure(service.url, 64), rounds=3)
+        print(f"with Redis down: {1 / down:.0f}/s; with it up: {1 / up:.0f}/s")
+
 
 if __name__ == "__main__":
     main()

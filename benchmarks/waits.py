@@ -15,7 +15,8 @@ SCIENCE = {
     "cosinor": (cosinor.analyse, CosinorParams()),
     "fatigue-phenotypes": (phenotypes.analyse, PhenotypeParams()),
 }
-SIZES = {40: 5, 400: 3, 4000: 1}  # People, and how often each is timed.
+INPUT = ("participants", "checkins", "sleep-diary")
+SIZES = {40: 5, 400: 3, 4000: 3}  # People, and how often each is timed.
 
 
 def loaded(service, simulated):
@@ -31,7 +32,9 @@ def measure(stack_name, service):
     for people, rounds in SIZES.items():
         simulated = simulate_study(people, 14, seed=people)
         study = loaded(service, simulated)
-        bulk_read = seconds(lambda study=study: study.records("checkins"))
+        bulk_read = statistics.median(
+            seconds(lambda study=study: [study.records(kind) for kind in INPUT]) for _ in range(rounds)
+        )
         for name, (analyse, params) in SCIENCE.items():
 
             def whole(name=name, study=study):
@@ -47,7 +50,7 @@ def measure(stack_name, service):
             wait, alone = (statistics.median(seconds(run) for _ in range(rounds)) for run in (whole, science))
             print(
                 f"{stack_name}, {name}, {people:,} people: {wait:.2f} s{first}; the science {alone:.2f} s,"
-                f" the rest {wait - alone:.2f} s; one bulk read of the ratings {bulk_read:.2f} s",
+                f" the rest {wait - alone:.2f} s; one bulk read of the input {bulk_read:.2f} s",
                 flush=True,
             )
 
