@@ -62,9 +62,8 @@ def main():
             with stack.running(server) as service:
                 few, many = (measure(service, chromium, people) for people in SIZES)
             for name in many:
-                print(
-                    f"{stack_name}, {name}: {many[name]:.0f} ms with {SIZES[1]:,} participants; {few[name]:.0f} ms with {SIZES[0]:,}"
-                )
+                counts = f"{many[name]:.0f} ms with {SIZES[1]:,} participants; {few[name]:.0f} ms with {SIZES[0]:,}"
+                print(f"{stack_name}, {name}: {counts}")
 
 
 if __name__ == "__main__":
