@@ -102,8 +102,8 @@ def create_app(runtime: Runtime) -> FastAPI:
             CORSMiddleware,
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
-            allow_headers=["Authorization"],
-            expose_headers=["Location", "Retry-After", "X-Request-ID"],
+            allow_headers=["Authorization", "If-Match", "If-None-Exist", "Prefer"],
+            expose_headers=["Content-Location", "ETag", "Location", "Retry-After", "X-Request-ID"],
         )
     return app
 

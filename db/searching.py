@@ -4,14 +4,14 @@ Each query has `participant` (the code), `person` (the id) and `updated` (when t
 """
 
 from collections.abc import Collection, Sequence
-from datetime import date
-from typing import Any
+from datetime import date, datetime, time
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from db.bulk import among, read_arrow
-from db.columns import SECOND, Days, Micros
+from db.columns import SECOND, Days, Micros, to_days
 from db.engine import Connection
 from db.imports import imports, published
 from db.jobs import jobs
@@ -20,8 +20,15 @@ from db.paging import Query
 from db.participants import DETAILS, participants
 from db.records import between, value_columns
 
-Span = tuple[date | None, date | None]
-"""First and last, both included."""
+
+class Span(NamedTuple):
+    """First and last, both included."""
+
+    first: date | None
+    last: date | None
+    wholly: bool = False
+    """A record that has only a date must lie in it with all of its day, not just some."""
+
 
 _WHO = participants.c.code.label("participant"), participants.c.id.label("person")
 
@@ -37,9 +44,15 @@ def people() -> Query:
 
 
 def records(table: sa.Table, voided: bool | None) -> Query:
-    query = sa.select(*_WHO, *value_columns(table), *table.c["received_at", "voided"], _updated(table))
+    """With `voided`, the corrected ones too, since a correction may have removed an item."""
+    kept = table.c["received_at", "voided", "corrected"]
+    query = sa.select(*_WHO, *value_columns(table), *kept, _updated(table))
     query = query.join_from(participants, table).where(published(table.c.import_id))
-    return query if voided is None else query.where(table.c.voided == voided)
+    return (
+        query
+        if voided is None
+        else query.where(table.c.voided | table.c.corrected if voided else ~table.c.voided)
+    )
 
 
 def results(name: str) -> Query:
@@ -60,13 +73,26 @@ def about(query: Query, wanted: Collection[str | int]) -> Query:
     return query.where(sa.or_(*either, *([among(participants.c.id, ids)] if ids else [])))
 
 
-def within(query: Query, name: str, spans: Sequence[Span]) -> Query:
+def within(query: Query, name: str, spans: Sequence[Sequence[Span]]) -> Query:
+    """In one span of each list."""
     when, offset = query.selected_columns[name], query.selected_columns.get(f"{name}_offset")
-    return query.where(*(condition for span in spans for condition in between(when, *span, offset)))
+    return query.where(*(sa.or_(*(_in_span(when, offset, span) for span in either)) for either in spans))
 
 
-def with_any(query: Query, names: Collection[str]) -> Query:
-    return query.where(sa.or_(*(query.selected_columns[name].is_not(None) for name in names)))
+def _in_span(
+    when: sa.ColumnElement[Any], offset: sa.ColumnElement[Any] | None, span: Span
+) -> sa.ColumnElement[bool]:
+    conditions = between(when, span.first, span.last, offset)
+    if span.wholly and isinstance(when.type, Days):
+        for edge, whole_day in ((span.first, time.min), (span.last, time.max)):
+            if isinstance(edge, datetime) and edge.time() != whole_day:
+                conditions.append(when != to_days(edge))
+    return sa.and_(sa.true(), *conditions)
+
+
+def with_any(query: Query, names: Collection[str], *, or_corrected: bool) -> Query:
+    filled = [query.selected_columns[name].is_not(None) for name in names]
+    return query.where(sa.or_(*filled, query.selected_columns["corrected"] if or_corrected else sa.false()))
 
 
 def named(query: Query, names: Collection[str]) -> Query:

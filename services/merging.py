@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from db import imports, participants, records
+from db import imports, participants, records, removals
 from db.columns import EPOCH, Values, to_days, to_micros
 from db.engine import Connection
 from db.fields import field_types
@@ -47,10 +47,12 @@ class _Record:
     parts: list[Part]
     key: dict[str, Any]
     stored_key: tuple[Any, ...]
+    earlier: list[Values] = field(default_factory=list)
+    """Its rows before each correction."""
 
 
-def post_parts(connection: Connection, access: Access, parts: Sequence[Part], source: str) -> None:
-    """Gives each part its `answer`. `source` names the interface in the history."""
+def post_parts(connection: Connection, access: Access, parts: Sequence[Part]) -> None:
+    """Gives each part its `answer`."""
     by_kind: defaultdict[RecordKind, list[Part]] = defaultdict(list)
     for part in _admitted(connection, access, parts):
         by_kind[part.kind].append(part)
@@ -58,7 +60,7 @@ def post_parts(connection: Connection, access: Access, parts: Sequence[Part], so
         _fit_times(connection, access, kind, of_kind)
         left = _post_whole(connection, access, kind, _grouped(kind, of_kind))
         if left:
-            _merge_with_stored(connection, access, kind, left, source)
+            _merge_with_stored(connection, access, kind, left)
 
 
 def _admitted(connection: Connection, access: Access, parts: Sequence[Part]) -> list[Part]:
@@ -163,9 +165,7 @@ def _post_whole(
     return left
 
 
-def _merge_with_stored(
-    connection: Connection, access: Access, kind: RecordKind, left: list[_Record], source: str
-) -> None:
+def _merge_with_stored(connection: Connection, access: Access, kind: RecordKind, left: list[_Record]) -> None:
     found = records.lock_by_keys(connection, kind.table, sorted(record.stored_key for record in left))
     staging = imports.disturb(connection, (row["import_id"] for row in found))
     rows = {records.key_of(kind.table, row): row for row in found if row["import_id"] not in staging}
@@ -174,6 +174,11 @@ def _merge_with_stored(
         records.key_of(kind.table, row): each
         for (_, row), each in zip(held, show_records(connection, kind, held), strict=True)
     }
+    corrected = {
+        record.stored_key: record for record in left if rows.get(record.stored_key, {}).get("corrected")
+    }
+    for version in removals.before_corrections(connection, kind.name, kind.table, corrected):
+        corrected[records.key_of(kind.table, version)].earlier.append(version)
     to_post = []
     adding: set[int] = set()
     for record in left:
@@ -187,14 +192,15 @@ def _merge_with_stored(
                 audit(connection, access, "repeat", kind.name, row["participant_id"], count=1)
             _answer(record, Stored(200, seen) if row else not_found("record"), adding)
         elif _is_empty(kind, after):
-            asked = kind.schema.model_validate(before).__dict__ | {"reason": f"Withdrawn through {source}"}
+            asked = kind.schema.model_validate(before).__dict__ | {"reason": "Withdrawn through FHIR"}
             voided = void_record(
                 connection, access.caller, access.study["slug"], record.parts[0].code, kind, asked
             )
             _answer(record, Stored(200, voided), adding)
         else:
-            verb = "Added to" if all(part.change == "add" for part in record.parts) else "Amended"
-            to_post.append((record, after | {"reason": f"{verb} through {source}" if row else None}))
+            only_adds = all(part.change == "add" for part in record.parts)
+            reason = removals.ADDED if only_adds else "Amended through FHIR"
+            to_post.append((record, after | {"reason": reason if row else None}))
     for record, answer in _post(connection, access, kind, to_post):
         _answer(record, answer, adding)
 
@@ -226,14 +232,16 @@ def _fold(
     adding: set[int],
 ) -> dict[str, Any]:
     """The fields after each part in turn. A part that is refused gets its answer and leaves the record."""
-    taken = []
+    taken, is_voided, earlier = [], bool(row and row["voided"]), record.earlier
+    if is_voided:
+        seen = {}
     for part in record.parts:
         try:
             if part.if_received_at not in (None, row and row["received_at"]):
                 raise Problem(412, "This record has changed since that version. Read it again.")
-            if row and row["voided"] and part.change == "add" and part.values:
+            if is_voided and part.change == "add" and part.values:
                 raise Problem(409, "This record was voided. To restore it, send it as amended.")
-            changed = _applied(kind, part, fields, {} if row and row["voided"] else seen)
+            changed = _applied(kind, part, fields, seen, earlier)
             if not _is_empty(kind, changed):
                 kind.schema.model_validate(changed)
         except ValidationError as error:
@@ -243,13 +251,19 @@ def _fold(
         else:
             if part.change == "add" and changed != fields:
                 adding.add(id(part))
+            if part.change in ("remove", "void"):  # What follows takes its place, and repeats nothing.
+                gone = part.values if part.change == "remove" else _items(kind)
+                seen = {name: seen[name] for name in fields if name in seen and name not in gone}
+                earlier = [version | dict.fromkeys(gone) for version in earlier]
             taken.append(part)
             fields = changed
     record.parts = taken
     return fields
 
 
-def _applied(kind: RecordKind, part: Part, fields: dict[str, Any], seen: Values) -> dict[str, Any]:
+def _applied(
+    kind: RecordKind, part: Part, fields: dict[str, Any], seen: Values, earlier: Sequence[Values]
+) -> dict[str, Any]:
     """`seen` is the stored record as callers see it. A sum sent back as it was derived is not a stated one."""
     if part.change == "add":
         new = {
@@ -261,6 +275,11 @@ def _applied(kind: RecordKind, part: Part, fields: dict[str, Any], seen: Values)
             raise Problem(
                 409,
                 f"{', '.join(differing)}: another value is stored for this time. To correct it, send it as amended.",
+            )
+        if removed := [name for name in new if any(version[name] == new[name] for version in earlier)]:
+            raise Problem(
+                409,
+                f"{', '.join(removed)}: a correction removed this value. To restore it, send it as amended.",
             )
         return fields | new
     if part.change in ("remove", "void"):

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
-from db import latest, paging, participants, searching
+from db import latest, paging, participants, records, removals, searching
 from db.engine import Connection
 from db.searching import Span
 from services.access import ANYONE, STAFF, Access, audit
@@ -19,10 +19,13 @@ from services.frames import for_callers
 from services.freshness import why_off
 from services.kinds import RecordKind, Standing
 from services.paging import cursor_at, position_of
-from services.showing import with_derived
+from services.showing import show_records, with_derived
 
 Row = dict[str, Any]
-"""As callers see it, with times as text. It also has `person` (the id) and `updated`."""
+"""As callers see it, with times as text. It also has `person` (the id) and `updated`.
+
+Where voided records are listed too, `removed` names any fields that a correction has emptied.
+"""
 
 _CURSOR = re.compile(r"([0-9]{1,3})\.([0-9]{1,3})\.(.+)")
 _FIRST_ROWS, _MOST_ROWS = 250, 10_000
@@ -50,8 +53,9 @@ class Source:
 class Criteria:
     people: Sequence[Collection[str | int]] = ()
     """A person must be in each of these, by code or by id."""
-    dated: Sequence[Span] = ()
-    updated: Sequence[Span] = ()
+    dated: Sequence[Sequence[Span]] = ()
+    """In one span of each list."""
+    updated: Sequence[Sequence[Span]] = ()
     voided: bool | None = False
     """None lists voided records among the others."""
     sort: Literal["when", "updated"] | None = None
@@ -123,7 +127,7 @@ def _hits(
         if _may_read(connection, access, source):
             resume = last if last and last.source == number else None
             pages = _pages(connection, query, order, resume, rows_at_once, criteria.descending)
-            streams.append(_listed(connection, access, number, source, order, pages, resume))
+            streams.append(_listed(connection, access, number, source, criteria, order, pages, resume))
     if not criteria.sort:
         return chain(*streams)
     return heapq.merge(*streams, key=lambda hit: -hit.position[0] if criteria.descending else hit.position[0])
@@ -158,7 +162,7 @@ def _query(access: Access, source: Source, criteria: Criteria) -> tuple[paging.Q
     for wanted in criteria.people:
         query = searching.about(query, wanted)
     if source.any_of:
-        query = searching.with_any(query, source.any_of)
+        query = searching.with_any(query, source.any_of, or_corrected=criteria.voided is not False)
     if source.names is not None:
         query = searching.named(query, source.names)
     if criteria.sort:
@@ -194,13 +198,21 @@ def _listed(
     access: Access,
     number: int,
     source: Source,
+    criteria: Criteria,
     order: Sequence[str],
     pages: Iterator[pa.Table],
     resume: Hit | None,
 ) -> Iterator[Hit]:
     for page in (page for page in pages if page.num_rows):
         positions = zip(*(_as_stored(page[name]) for name in order), strict=True)
-        for position, row in zip(positions, _rows(connection, access, source, page), strict=True):
+        rows = _rows(connection, access, source, page)
+        if (
+            criteria.voided is not False
+            and isinstance(source.of, RecordKind)
+            and source.of.schema.at_least_one
+        ):
+            _note_removed(connection, access, source.of, page, rows)
+        for position, row in zip(positions, rows, strict=True):
             for rank, member in enumerate(source.members(row)):
                 if resume is None or position != resume.position or rank > resume.rank:
                     yield Hit(number, position, row, rank, member)
@@ -224,3 +236,27 @@ def _rows(connection: Connection, access: Access, source: Source, page: pa.Table
         return rows
     saved = latest.of_people(connection, source.of.key, [row["person"] for row in rows])
     return [saved.get(row["person"], {}) | row for row in rows]
+
+
+def _note_removed(
+    connection: Connection, access: Access, kind: RecordKind, page: pa.Table, rows: list[Row]
+) -> None:
+    keys = zip(*(_as_stored(page[name]) for name in ("person", *kind.schema.key)), strict=True)
+    corrected = {key: row for key, row in zip(keys, rows, strict=True) if row["corrected"]}
+    if versions := removals.before_corrections(connection, kind.name, kind.table, corrected):
+        current = [corrected[records.key_of(kind.table, version)] for version in versions]
+        people = participants.by_codes(
+            connection, access.study["id"], list({row["participant"] for row in current})
+        )
+        # The person may have been erased since the page was read.
+        held = [
+            (row, version)
+            for row, version in zip(current, versions, strict=True)
+            if row["participant"] in people
+        ]
+        shown = show_records(
+            connection, kind, [(people[row["participant"]], version) for row, version in held]
+        )
+        for (row, _), before in zip(held, shown, strict=True):
+            emptied = (name for name, value in row.items() if value is None and before.get(name) is not None)
+            row["removed"] = {*row.get("removed", ()), *emptied}

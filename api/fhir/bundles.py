@@ -32,7 +32,20 @@ def read_bundle(sent: Any, base: str) -> tuple[str, list[Ask | Problem]]:
             f"A Bundle holds at most {MAX_READS} reads, and {MAX_LOOKUPS} entries that are Patients, updates,"
             " deletions, entered in error or conditional on a search. Split it.",
         )
+    if bundle["type"] == "transaction":
+        _refuse_overlaps(asks)
     return bundle["type"], asks
+
+
+def _refuse_overlaps(asks: list[Ask | Problem]) -> None:
+    """Or the outcome would depend on the order of the entries."""
+    changed = set()
+    for number, ask in enumerate(asks):
+        if isinstance(ask, Ask) and ask.method in ("PUT", "DELETE"):
+            identity = (ask.resource_type, ask.resource_id or tuple(ask.condition))
+            if identity in changed:
+                asks[number] = Problem(400, "A transaction updates or deletes a resource only once.")
+            changed.add(identity)
 
 
 def _needs_lookup(ask: Ask) -> bool:
@@ -60,27 +73,29 @@ def refusal(refused: dict[int, Problem]) -> Problem:
 
 
 def response_bundle(
-    sort: str, asks: list[Ask | Problem], answers: list[Answer | Problem], in_full: bool
+    sort: str, asks: list[Ask | Problem], answers: list[Answer | Problem], preferred: str
 ) -> Json:
     entries = [
-        _response_entry(answer, in_full or (isinstance(ask, Ask) and ask.method == "GET"))
+        _response_entry(
+            answer, "representation" if isinstance(ask, Ask) and ask.method == "GET" else preferred
+        )
         for ask, answer in zip(asks, answers, strict=True)
     ]
     return {"resourceType": "Bundle", "type": f"{sort}-response", **({"entry": entries} if entries else {})}
 
 
-def _response_entry(answer: Answer | Problem, in_full: bool) -> Json:
+def _response_entry(answer: Answer | Problem, preferred: str) -> Json:
     response: Json = {"status": _STATUS_LINES[answer.status]}
     if isinstance(answer, Problem):
         return {"response": response | {"outcome": outcomes.failure(answer)}}
     if answer.location:
-        response["location"] = answer.location
+        response["location"] = answer.versioned_location
     if answer.version:
         response["etag"] = f'W/"{answer.version}"'
-    if answer.warnings or answer.job:
+    if answer.warnings or answer.job or preferred == "OperationOutcome":
         response["outcome"] = outcomes.success(answer.warnings, answer.job)
     return (
         {"resource": answer.resource(), "response": response}
-        if in_full and answer.resource
+        if preferred == "representation" and answer.resource
         else {"response": response}
     )

@@ -10,15 +10,16 @@ _WRITES = {
     "QuestionnaireResponse": ("create", "update", "delete"),
 }
 _BULK_DATA = "http://hl7.org/fhir/uv/bulkdata/OperationDefinition/"
-_LAST_CHANGED = "2027-01-02"
+_LAST_CHANGED = "2027-01-04"
 
 
 def _resource(name: str) -> Json:
     is_patient, writes = name == "Patient", _WRITES.get(name, ())
+    reads = ("read", "search-type") if name == "Questionnaire" else ("read", "vread", "search-type")
     described = {
         "type": name,
-        "interaction": [{"code": code} for code in ("read", "search-type", *writes)],
-        "versioning": "versioned-update" if writes else "no-version",
+        "interaction": [{"code": code} for code in (*reads, *writes)],
+        "versioning": "versioned-update" if writes else "versioned" if "vread" in reads else "no-version",
         "readHistory": False,
         "updateCreate": is_patient,
         "conditionalCreate": bool(writes),

@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass, field
 
 from api.fhir import ids, outgoing, patients
-from api.fhir.asks import Answer, Ask
+from api.fhir.asks import Answer, Ask, GoAgain
 from api.fhir.parameters import Parameters, identified, parse_query, referenced
 from api.fhir.search import Study, locate
 from api.fhir.shapes import checked_resource
@@ -32,7 +32,7 @@ def _code_matched(study: Study, condition: Parameters) -> str:
         if name == "_id"
         else identified(name or "condition", value, study.terms)
     )
-    if name not in ("identifier", "_id") or len(people) != 1:
+    if name not in ("identifier", "_id") or people is None or len(people) != 1:
         raise Problem(
             400,
             f"A condition on Patient names one pseudonym: identifier={study.terms.identifier_system}|CODE.",
@@ -87,6 +87,10 @@ def write_patient(study: Study, ask: Ask) -> tuple[str, Answer]:
         audit(study.connection, study.access, "read", "participants", person["id"])
     else:
         shown, is_new = put_participant(study.connection, caller, study.access.study["slug"], code, change)
+        if (
+            ask.method == "POST" and not is_new
+        ):  # Another request enrolled them meanwhile, and its values stand.
+            raise GoAgain({})
         person, job = _held(study, code), shown.job
     assert person is not None
     row = _row(person)

@@ -12,12 +12,13 @@ from pydantic_core import to_json
 
 from api.calls import Authenticated, StudySlug, runtime_of
 from api.fhir.addresses import Base, F
-from api.fhir.parameters import Parameters, bad_parameter, parse_query, span
+from api.fhir.parameters import Parameters, bad_parameter, parse_query, spans
 from api.fhir.search import open_study, rendered, sources_of
 from api.lists import json_response
 from db import clock
 from db.columns import EPOCH, Values, from_micros, to_micros
 from db.engine import Connection
+from db.searching import Span
 from services import bulk_exports, searching
 from services.access import Caller
 from services.errors import Problem, not_found
@@ -35,7 +36,7 @@ def _asked(parameters: Parameters) -> tuple[list[str], int | None]:
         if name == "_type":
             types += [each.strip() for each in value.split(",")]
         elif name == "_since":
-            first = span(name, f"eq{value}")[0]
+            first = spans(name, f"eq{value}")[0].first
             assert first is not None
             since = to_micros(
                 first if isinstance(first, datetime) else datetime.combine(first, EPOCH.timetz())
@@ -72,7 +73,7 @@ async def start_export(call: Authenticated, study: StudySlug, base: Base) -> Res
 def _criteria(export: Values) -> searching.Criteria:
     if export["since"] is None:
         return searching.Criteria()
-    return searching.Criteria(updated=[(from_micros(export["since"]), None)], voided=None)
+    return searching.Criteria(updated=[[Span(from_micros(export["since"]), None)]], voided=None)
 
 
 def _manifest(connection: Connection, caller: Caller, slug: str, base: str, export_id: str) -> Response:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from pydantic import TypeAdapter, ValidationError
 
-from api.fhir.terms import IGNORED, MEASUREMENTS, STAGES, STANDARD_SCORES, Json, Target, Terms
+from api.fhir.terms import IGNORED, MEASUREMENTS, STAGES, STANDARD_SCORES, UCUM, Json, Target, Terms
 from neurocourse.records.base import Label
 from services.catalogue import RECORD_KINDS
 from services.errors import invalid
@@ -106,7 +106,8 @@ def read_observation(sent: Json, code: str, terms: Terms, *, amends: bool) -> Re
     )
     reading = Reading(code, moment(when, "Observation.effective"), change)
     target = terms.target_of(sent["code"].get("coding", ()))
-    has_value, components = not _VALUES.isdisjoint(sent), sent.get("component", ())
+    has_value = not _VALUES.isdisjoint(sent) or any(name.startswith("value") for name in sent)
+    components = sent.get("component", ())
     if target and target != IGNORED and not target[1] and not has_value and target[0] != MEASUREMENTS:
         # A panel. Its members, sent as Observations of their own, join it by their patient and time.
         panel = reading.part(target[0], None, "Observation.effective")
@@ -178,7 +179,9 @@ def _value(valued: Json, terms: Terms, path: str) -> tuple[float, str | None]:
     if name in ("valueInteger", "valueDecimal"):
         return value, None
     if name == "valueQuantity":
-        return value["value"], value.get("code") or value.get("unit")
+        code, unit = value.get("code"), value.get("unit")
+        # Another system's code, such as SNOMED's number for a litre, means nothing without that system.
+        return value["value"], (code or unit) if value.get("system", UCUM) == UCUM else (unit or code)
     if name == "valueString":
         if not _NUMBER.fullmatch(value.strip()):
             raise invalid(f"{path}.valueString", "this text is not a number")

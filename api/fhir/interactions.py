@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from api.fhir import ids, outgoing
-from api.fhir.asks import Answer, Ask, answer_with
+from api.fhir.asks import Answer, Ask, GoAgain, answer_with
 from api.fhir.enrolling import References, write_patient
 from api.fhir.incoming import Reading, read_observation, read_response
 from api.fhir.search import Study, locate, read, render, require_type, search
@@ -16,19 +16,14 @@ from services.merging import Part, post_parts
 from services.posting import Stored
 
 _READERS = {"Observation": read_observation, "QuestionnaireResponse": read_response}
-
-
-class HalfStored(Exception):
-    """Some entries stood for several records, and not all were taken. Undo, and go again without them."""
-
-    def __init__(self, refused: dict[int, Problem]) -> None:
-        super().__init__()
-        self.refused = refused
+_TURNS = {"DELETE": 0, "POST": 1}
+"""FHIR's order, whatever that of the entries. Updates come after these."""
 
 
 def perform(study: Study, asks: Sequence[Ask | Problem]) -> list[Answer | Problem]:
     answers: dict[int, Answer | Problem] = {n: ask for n, ask in enumerate(asks) if isinstance(ask, Problem)}
     valid = [(number, ask) for number, ask in enumerate(asks) if isinstance(ask, Ask)]
+    valid.sort(key=lambda numbered: _TURNS.get(numbered[1].method, len(_TURNS)))
     references, readings = References(study), []
     for number, ask in valid:
         if ask.resource_type == "Patient" and ask.method in ("POST", "PUT"):
@@ -60,7 +55,10 @@ def perform(study: Study, asks: Sequence[Ask | Problem]) -> list[Answer | Proble
 def _get(study: Study, ask: Ask) -> Answer | Problem:
     try:
         if ask.resource_id:
-            return answer_with(read(study, ask.resource_type, ask.resource_id))
+            answer = answer_with(read(study, ask.resource_type, ask.resource_id))
+            if ask.version is not None and str(ask.version) != answer.version:
+                raise Problem(404, "Only the current version is served. Leave out `/_history/…`.")
+            return answer
         return answer_with(search(study, ask.resource_type, ask.condition))
     except Problem as problem:
         return problem
@@ -136,7 +134,7 @@ def _deletion(study: Study, ask: Ask) -> Reading:
 
 def _store(study: Study, readings: list[tuple[int, Ask, Reading]]) -> dict[int, Answer | Problem]:
     parts = [part for _, _, reading in readings for part in reading.parts.values()]
-    post_parts(study.connection, study.access, parts, "FHIR")
+    post_parts(study.connection, study.access, parts)
     answers: dict[int, Answer | Problem] = {}
     half_stored = {}
     for number, ask, reading in readings:
@@ -145,8 +143,8 @@ def _store(study: Study, readings: list[tuple[int, Ask, Reading]]) -> dict[int, 
         answers[number] = problems[0] if problems else _answer(study, ask, reading, own)
         if 0 < len(problems) < len(own):
             half_stored[number] = problems[0]
-    if half_stored:
-        raise HalfStored(half_stored)
+    if half_stored:  # These stood for several records, and not all were taken.
+        raise GoAgain(half_stored)
     return answers
 
 
@@ -159,8 +157,6 @@ def _answer(study: Study, ask: Ask, reading: Reading, parts: list[Part]) -> Answ
         return Answer(204, job=row.get("job"))
     row["person"] = parts[0].person["id"]
     field = reading.shown_as
-    if field and row[field] is None:  # The item was taken out, and the rest of its form stands.
-        row = row | {"voided": True}
     resource_type = ask.resource_type if kind.name in LABELS else "Observation"
     return Answer(
         stored.status if len(parts) == 1 else max(part.answer.status for part in parts),

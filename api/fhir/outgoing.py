@@ -1,7 +1,5 @@
 """Records as Observations and QuestionnaireResponses, and the Questionnaires that those answer."""
 
-from collections.abc import Collection
-
 from api.fhir import ids
 from api.fhir.terms import LABELS, MEASUREMENTS, OURS, UCUM, Json, Terms, questionnaire_url
 from db.columns import from_micros
@@ -47,25 +45,28 @@ def component(system: str, name: str, value: Json) -> Json:
     return {"code": {"coding": [{"system": system, "code": name}]}, **value}
 
 
-def members_of(kind: RecordKind, row: Row, wanted: Collection[str] | None = None) -> list[str]:
-    """A form is a panel, named by no field, and an Observation for each field that is filled."""
+def members_of(kind: RecordKind, row: Row) -> list[str]:
+    """A form is a panel, named by no field, and an Observation for each field that is filled or was."""
+    removed = row.get("removed", ())
     return [
-        name
-        for name in LABELS.get(kind.name, ("",))
-        if (not name or row[name] is not None) and (wanted is None or name in wanted)
+        name for name in LABELS.get(kind.name, ("",)) if not name or row[name] is not None or name in removed
     ]
 
 
+def is_withdrawn(row: Row, member: str) -> bool:
+    return bool(row.get("voided") or (member and row[member] is None))
+
+
 def observation(kind: RecordKind, row: Row, field: str, terms: Terms) -> Json:
-    is_measurement = kind.name == MEASUREMENTS
+    is_measurement, is_gone = kind.name == MEASUREMENTS, is_withdrawn(row, field)
     resource = {
         **header("Observation", ids.record_id(kind, row, field), row),
-        "status": WITHDRAWN if row["voided"] else "final",
+        "status": WITHDRAWN if is_gone else "final",
         "code": terms.concept(kind.name, row["name"] if is_measurement else field),
         "subject": subject(row),
         "effectiveDateTime": date_time(row[kind.schema.key[0]]),
     }
-    if row["voided"]:
+    if is_gone:
         return resource
     if is_measurement:
         unit = {"unit": row["unit"]} if row["unit"] else {}
@@ -75,7 +76,9 @@ def observation(kind: RecordKind, row: Row, field: str, terms: Terms) -> Json:
     whole = ids.record_id(kind, row)
     resource |= {"category": _SURVEY, "derivedFrom": [{"reference": f"QuestionnaireResponse/{whole}"}]}
     if not field:
-        members = (ids.record_id(kind, row, name) for name in members_of(kind, row)[1:])
+        members = (
+            ids.record_id(kind, row, name) for name in members_of(kind, row)[1:] if row[name] is not None
+        )
         return resource | {"hasMember": [{"reference": f"Observation/{member}"} for member in members]}
     if isinstance(row[field], str):
         return resource | {"valueString": row[field]}

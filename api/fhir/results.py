@@ -14,6 +14,8 @@ from services.searching import Row
 
 RESULTS = OURS + "results"
 ALS_PREDICTION = "als-prediction"
+_PER_CENT = 100
+"""FHIR defines `probabilityDecimal` as a percentage, so it would read 0.35 as a third of one per cent."""
 
 
 def status(row: Row) -> str:
@@ -65,7 +67,7 @@ def risk_assessment(standing: Standing, row: Row) -> Json:
             "outcome": _outcome(
                 "next-state", state, "Death before the next state" if state == DIED else None
             ),
-            "probabilityDecimal": chance,
+            "probabilityDecimal": _PER_CENT * chance,
         }
         for state, chance in value.get("next_states", {}).items()
     ]
@@ -83,9 +85,9 @@ def _death_by(start: date, point: Json) -> Json:
     months = point["months"]
     prediction = {
         "outcome": _outcome("death", f"{months}m", f"Death within {months} months of the latest visit"),
-        "probabilityDecimal": 1 - point["survival"],
+        "probabilityDecimal": _PER_CENT * (1 - point["survival"]),
         "whenPeriod": {"start": start, "end": start + timedelta(days=round(months * 365.25 / 12))},
     }
     if point["low"] is not None and point["high"] is not None:
-        prediction["rationale"] = f"95% interval: {1 - point['high']:.3f} to {1 - point['low']:.3f}."
+        prediction["rationale"] = f"95% interval: {1 - point['high']:.1%} to {1 - point['low']:.1%}."
     return prediction

@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from datetime import UTC, datetime
+from email.utils import format_datetime
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -10,10 +12,10 @@ from pydantic_core import from_json
 from api.calls import Authenticated, Call, StudySlug
 from api.fhir import bundles, export, outcomes
 from api.fhir.addresses import Base, F
-from api.fhir.asks import Answer, Ask, ask_of
+from api.fhir.asks import Answer, Ask, GoAgain, ask_of
 from api.fhir.capability import capability_statement
-from api.fhir.interactions import HalfStored, perform
-from api.fhir.search import open_study
+from api.fhir.interactions import perform
+from api.fhir.search import is_understood, open_study
 from api.problems import DIALECTS
 from db.engine import Connection
 from services.access import Caller
@@ -71,13 +73,13 @@ async def _perform(
     for _ in range(_MOST_UNDOINGS):
         try:
             return await (call.read(run) if only_reads else call.write(run))
-        except HalfStored as undone:
+        except GoAgain as undone:
             asks = [undone.refused.get(number, ask) for number, ask in enumerate(asks)]
     raise Problem(409, "Entries of this Bundle contradict one another, so nothing was stored. Split it.")
 
 
-def _preference(request: Request) -> str:
-    wanted = re.search(r'return\s*=\s*"?(\w+)', request.headers.get("prefer", ""))
+def _preference(request: Request, name: str) -> str:
+    wanted = re.search(rf'{name}\s*=\s*"?(\w+)', ",".join(request.headers.getlist("prefer")))
     return wanted[1] if wanted else ""
 
 
@@ -88,18 +90,20 @@ async def _interact(call: Call, study: str, base: str, method: str, url: str) ->
     }
     sent = await _sent(request) if method in ("POST", "PUT") else None
     ask = ask_of({"method": method, "url": url, **asked}, sent, base)
+    if method == "GET" and _preference(request, "handling") == "lenient":
+        ask.condition = [pair for pair in ask.condition if is_understood(ask.resource_type, pair[0])]
     (answer,) = await _perform(call, study, base, [ask], all_or_nothing=False)
     if isinstance(answer, Problem):
         raise answer
-    headers = {"Location": f"{base}/{answer.location}"} if answer.location else {}
+    headers = {"Location": f"{base}/{answer.versioned_location}"} if answer.location else {}
+    resource = answer.resource() if answer.resource else {}
     if answer.version:
-        headers["ETag"] = f'W/"{answer.version}"'
-    wanted = "" if method == "GET" else _preference(request)
-    if answer.resource is None or wanted == "minimal":
+        updated = datetime.fromisoformat(resource["meta"]["lastUpdated"]).astimezone(UTC)
+        headers |= {"ETag": f'W/"{answer.version}"', "Last-Modified": format_datetime(updated, usegmt=True)}
+    wanted = "" if method == "GET" else _preference(request, "return")
+    if not resource or wanted == "minimal":
         return Response(status_code=answer.status, headers=headers)
-    body = (
-        outcomes.success(answer.warnings, answer.job) if wanted == "OperationOutcome" else answer.resource()
-    )
+    body = outcomes.success(answer.warnings, answer.job) if wanted == "OperationOutcome" else resource
     return outcomes.fhir_response(body, answer.status, headers)
 
 
@@ -119,9 +123,9 @@ async def post_bundle(call: Authenticated, study: StudySlug, base: Base) -> Resp
     """A batch, answered entry by entry, or a transaction, stored whole or not at all."""
     sort, asks = await asyncio.to_thread(bundles.read_bundle, await _sent(call.request), base)
     answers = await _perform(call, study, base, asks, all_or_nothing=sort == "transaction")
-    in_full = _preference(call.request) == "representation"
+    preferred = _preference(call.request, "return")
     return await asyncio.to_thread(
-        lambda: outcomes.fhir_response(bundles.response_bundle(sort, asks, answers, in_full))
+        lambda: outcomes.fhir_response(bundles.response_bundle(sort, asks, answers, preferred))
     )
 
 
@@ -148,3 +152,11 @@ async def on_instance(
 ) -> Response:
     """Updating a record corrects it and deleting voids it. The earlier version stays in its history."""
     return await _as_requested(call, study, base, f"{resource_type}/{resource_id}")
+
+
+@router.get(F + "/{resource_type}/{resource_id}/_history/{version_id}")
+async def read_version(
+    call: Authenticated, study: StudySlug, base: Base, resource_type: str, resource_id: str, version_id: str
+) -> Response:
+    """Where a `Location` leads. Only the current version is served."""
+    return await _as_requested(call, study, base, f"{resource_type}/{resource_id}/_history/{version_id}")

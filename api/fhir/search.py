@@ -15,11 +15,12 @@ from api.fhir.parameters import (
     identified,
     matches,
     referenced,
-    span,
+    spans,
     tokens,
 )
 from api.fhir.terms import LABELS, MEASUREMENTS, OURS, Json, Terms, questionnaire_url
 from db.engine import Connection
+from db.searching import Span
 from services import searching
 from services.access import ANYONE, Access, Caller, authorise
 from services.catalogue import RECORD_KINDS, STANDINGS
@@ -129,7 +130,7 @@ def _with_ids(sources: list[Source], criteria: Criteria, wanted: list[str]) -> t
 
     criteria = replace(criteria, people=[*criteria.people, {address.person for address in addresses}])
     if len(addresses) == 1:
-        criteria = replace(criteria, dated=[*criteria.dated, (addresses[0].when, addresses[0].when)])
+        criteria = replace(criteria, dated=[*criteria.dated, [Span(addresses[0].when, addresses[0].when)]])
     subjects = {address.subject for address in addresses}
     return [narrowed(source) for source in sources if subject(source.of) in subjects], criteria
 
@@ -162,35 +163,44 @@ def _with_code(source: Source, wanted: list[Token], terms: Terms) -> Source | No
 
 
 def _with_status(source: Source, wanted: set[str], usual: str) -> Source:
-    def status(row: Row) -> str:
-        return outgoing.WITHDRAWN if row.get("voided") else results.status(row) if "as_of" in row else usual
+    def status(row: Row, member: str) -> str:
+        if outgoing.is_withdrawn(row, member):
+            return outgoing.WITHDRAWN
+        return results.status(row) if "as_of" in row else usual
 
-    return replace(source, members=lambda row: source.members(row) if status(row) in wanted else ())
+    return replace(source, members=lambda row: [m for m in source.members(row) if status(row, m) in wanted])
+
+
+def is_understood(resource_type: str, name: str) -> bool:
+    known = PARAMETERS.get(resource_type, {})
+    if name in ("patient:Patient", "subject:Patient", "subject:Patient.identifier"):
+        name = name.replace(":Patient", "")
+    return (
+        name in (*known, *_CONTROLS)
+        or (name in _BY_IDENTIFIER and "patient" in known)
+        or (name == "date" and "authored" in known)
+    )
 
 
 def plan(resource_type: str, parameters: Parameters, terms: Terms) -> tuple[list[Source], Criteria]:
-    """A parameter that is not understood is refused, because ignoring a filter gives the wrong rows."""
-    sources, criteria, known = sources_of(resource_type), Criteria(), PARAMETERS[resource_type]
+    sources, criteria = sources_of(resource_type), Criteria()
     is_patient = resource_type == "Patient"
     for name, value in parameters:
         if name in _CONTROLS:
             continue
-        name = name.removesuffix(":Patient")
-        if (name == "identifier" and is_patient) or (name in _BY_IDENTIFIER and not is_patient):
-            criteria = replace(criteria, people=[*criteria.people, identified(name, value, terms)])
-        elif name not in known and (name, resource_type) != ("date", "QuestionnaireResponse"):
-            raise Problem(
-                400, f"A search parameter is not supported. {resource_type} has {', '.join(known)}."
-            )
+        name = name.replace(":Patient", "")
+        if name == "identifier" or name in _BY_IDENTIFIER:
+            if (people := identified(name, value, terms)) is not None:
+                criteria = replace(criteria, people=[*criteria.people, people])
         elif name in ("patient", "subject") or (name == "_id" and is_patient):
             criteria = replace(criteria, people=[*criteria.people, referenced(value, terms)])
         elif name == "_id":
             sources, criteria = _with_ids(sources, criteria, alternatives(value))
         elif name in ("date", "authored"):
-            criteria = replace(criteria, dated=[*criteria.dated, span(name, value)])
+            criteria = replace(criteria, dated=[*criteria.dated, spans(name, value)])
         elif name == "_lastUpdated":  # Whoever keeps a copy must hear of what was voided.
             criteria = replace(
-                criteria, updated=[*criteria.updated, span(name, value)], voided=criteria.voided or None
+                criteria, updated=[*criteria.updated, spans(name, value)], voided=criteria.voided or None
             )
         elif name == "code":
             sources = [found for source in sources if (found := _with_code(source, tokens(value), terms))]
@@ -234,13 +244,15 @@ def _questionnaires(parameters: Parameters, terms: Terms) -> list[Json]:
                 for kind in kinds
                 if (kind if name == "_id" else questionnaire_url(kind)) in alternatives(value)
             ]
-        elif name not in _CONTROLS:
-            raise Problem(400, "A search parameter is not supported. Questionnaire has _id, url.")
     return [outgoing.questionnaire(kind, terms) for kind in kinds]
 
 
 def search(study: Study, resource_type: str, parameters: Parameters) -> Json:
+    """A parameter that is not understood is refused, because ignoring a filter gives the wrong rows."""
     require_type(resource_type)
+    if not all(is_understood(resource_type, name) for name, _ in parameters):
+        known = ", ".join(PARAMETERS[resource_type])
+        raise Problem(400, f"A search parameter is not supported. {resource_type} has {known}.")
     controls, total, following = dict(parameters), None, None
     limit, cursor = _page_size(controls), controls.get("_cursor")
     if resource_type == "Questionnaire":
@@ -297,6 +309,6 @@ def read(study: Study, resource_type: str, resource_id: str) -> Json:
             raise not_found(resource_type)
         return outgoing.questionnaire(resource_id, study.terms)
     of, hit = locate(study, resource_type, resource_id)
-    if hit.row.get("voided"):
-        raise Problem(410, "This record was voided.")
+    if outgoing.is_withdrawn(hit.row, hit.member):
+        raise Problem(410, "This record was voided, or this item removed from it.")
     return render(resource_type, of, hit.row, hit.member, study.terms)

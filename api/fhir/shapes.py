@@ -39,6 +39,7 @@ class Concept(TypedDict, total=False):
 class Quantity(TypedDict, total=False):
     value: Required[float]
     unit: str
+    system: str
     code: str
     comparator: Modifier
 
@@ -77,6 +78,15 @@ class Observation(Component, total=False):
     status: Required[Literal["final", "amended", "corrected", "entered-in-error"]]
     subject: Required[Reference]
     focus: Modifier
+    implicitRules: Modifier
+    # No record can hold these. They are kept so that they are refused, and not passed over.
+    valueBoolean: Any
+    valueDateTime: Any
+    valuePeriod: Any
+    valueRange: Any
+    valueRatio: Any
+    valueSampledData: Any
+    valueTime: Any
     effectiveDateTime: str
     effectiveInstant: str
     effectivePeriod: Period
@@ -96,6 +106,7 @@ class Item(TypedDict, total=False):
 
 class QuestionnaireResponse(TypedDict, total=False):
     modifierExtension: Modifier
+    implicitRules: Modifier
     status: Required[Literal["completed", "amended", "entered-in-error"]]
     questionnaire: str
     subject: Required[Reference]
@@ -105,6 +116,7 @@ class QuestionnaireResponse(TypedDict, total=False):
 
 class Patient(TypedDict, total=False):
     modifierExtension: Modifier
+    implicitRules: Modifier
     extension: list[Extension]
     identifier: list[Identifier]
     active: bool

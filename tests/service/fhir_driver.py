@@ -95,6 +95,11 @@ def statuses(response):
     return [int(each["response"]["status"][:3]) for each in response.json()["entry"]]
 
 
+def address_of(response):
+    """Of the resource that was written, whatever its version."""
+    return response.headers["location"].partition("/_history/")[0]
+
+
 def reason(response):
     return " ".join(issue["diagnostics"] for issue in response.json()["issue"])
 

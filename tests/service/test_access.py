@@ -39,7 +39,7 @@ POLICY = [
     (r"\w+ (P/|U/cancel$)", OWN_STAFF),
     (r"\w+ S/webhooks/", RESEARCH),
     (r"\w+ S/fhir/\$export/", {"researcher"}),  # Only the key that started it.
-    (r"(GET|PUT) S/fhir/\{resource_type\}/\{resource_id\}$", OWN),
+    (r"(GET|PUT) S/fhir/\{resource_type\}/\{resource_id\}", OWN),
     (r"\w+ S/fhir/?$|(GET|PUT|DELETE) S/fhir/\{resource_type|POST S/fhir/.*_search", STUDY),
     (rf"GET S(/(jobs|nights|{_PERSONAL}))?$", STUDY),
     (r"\w+ S/", STAFF),
@@ -112,6 +112,8 @@ class World:
         }
         if "{webhook_id}" in path:
             values["webhook_id"] = ok(self.callers["researcher"].post("webhooks", NO_EVENTS))["id"]
+        if "{version_id}" in path:
+            values["version_id"] = ok(self.study.get(f"fhir/Patient/{VICTIM}"))["meta"]["versionId"]
         if "{export_id}" in path:
             started = self.callers["researcher"].get("fhir/$export", headers={"Prefer": "respond-async"})
             values["export_id"] = started.headers["content-location"].rsplit("/", 1)[1]

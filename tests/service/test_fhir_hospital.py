@@ -68,10 +68,12 @@ def test_fhirpy_enrols_posts_pages_and_reads_the_prediction(clinic):
     found = risk()
     summary = ok(hospital.get("participants/PT-1/summary"))["results"]["als-prediction"]["value"]
     chances = {
-        each["outcome"]["coding"][0]["code"]: each["probabilityDecimal"]
+        each["outcome"]["coding"][0]["code"]: each["probabilityDecimal"] / 100
         for each in validated(found.serialize())["prediction"]
     }
-    assert summary["next_states"].items() <= chances.items()
+    assert {state: chances[state] for state in summary["next_states"]} == pytest.approx(
+        summary["next_states"]
+    )
     assert chances["12m"] == pytest.approx(1 - summary["survival_12m"])
     basis = validated(found["basis"][0].to_resource().serialize())
     scores = {each["code"]["coding"][0]["code"]: each.get("valueQuantity") for each in basis["component"]}

@@ -75,7 +75,16 @@ def test_npms_validator_is_in_use_and_can_fail():
         (f"patient.identifier={PSEUDONYM}|bo&code=pain&date=gt2026-03-01&date=le2026-03", [2, 3]),
         ("patient=ann&code=pain&date=lt2026-03-01T23:30:00Z", [1]),
         ("patient=ann&code=pain&date=le2026-03-02T00:30+01:00&_sort=-date", [2, 1]),
+        ("patient=ann&code=pain&date=2026-03-01,ge2026-03-03", [1, 3]),
+        ("patient=ann&code=pain&date=ne2026-03-02", [1, 3]),
+        ("patient=ann&code=pain&date=ge0001-01-01&date=le9999-12-31T23:59:59-05:00", [1, 2, 3]),
         ("patient=ann&code=82953-1,82940-8", [4, 48, 0]),
+        # A visit lasts its whole day, so it reaches past a time of that day, and does not lie wholly after it.
+        ("code=q1&date=gt2026-02-28T10:00:00Z", [4, 0]),
+        ("code=q1&date=sa2026-02-28T10:00:00Z", [0]),
+        ("code=q1&date=eb2026-03-02T10:00:00Z", [4]),
+        ("code=q1&date=2026-03-02T10:00:00Z", []),
+        (f"patient.identifier={PSEUDONYM}|&code=pain&date=2026-03-02", [2, 2]),
         ("patient=bo&code=urn:neurocourse:checkins|anxiety,urn:neurocourse:measurements|b", [0, 1.5]),
         ("patient=bo&code=urn:neurocourse:measurements|", [1.5] * 3),
         ("patient=bo&code=a,anxiety&category=survey&status=final", [0]),
@@ -153,7 +162,8 @@ def test_a_search_that_is_not_understood_is_refused(fhir):
     queries = (
         "patiant=ann",
         "date=yesterday",
-        "date=ne2026",
+        "date=ap2026",
+        "date=" + ",".join(["2026"] * 21),
         "_sort=code",
         "_count=-1",
         "code=%00",
@@ -175,6 +185,13 @@ def test_a_search_that_is_not_understood_is_refused(fhir):
         "Patient/-0",
     ):
         assert fhir.call("GET", unknown).status_code == 404
+
+
+def test_a_caller_who_asks_for_lenience_is_told_which_parameters_were_used(fhir):
+    found = fhir.call(
+        "GET", "Patient?_elements=id&identifier=bo&colour=red", prefer="handling=lenient"
+    ).json()
+    assert (found["total"], found["link"][0]["url"]) == (1, f"{fhir.base}/Patient?identifier=bo")
 
 
 def exported(fhir, query=""):

@@ -19,6 +19,7 @@ from tests.service.fhir_driver import (
     TOTAL,
     WALKING,
     Fhir,
+    address_of,
     concept,
     entry,
     form,
@@ -49,7 +50,7 @@ def test_a_patient_is_stored_without_anything_that_identifies_them(fhir):
     }
     sent["identifier"].append({"system": "urn:oid:1.2.3", "value": "MRN998877"})
     made = fhir.create(sent, prefer="return=OperationOutcome")
-    assert (made.status_code, made.headers["location"]) == (201, f"{fhir.base}/Patient/bo")
+    assert (made.status_code, address_of(made)) == (201, f"{fhir.base}/Patient/bo")
     assert "name, address, the month and day of birthDate, other identifiers" in reason(made)
     person = ok(fhir.study.get("participants/bo"))
     assert (person["sex"], person["birth_year"], person["onset_date"]) == ("F", 1961, "2025-01-02")
@@ -94,7 +95,7 @@ def test_a_visit_is_created_repeated_corrected_and_voided(on_both):
     fhir, visit = on_both, form("ann", "alsfrs", "2026-03-01", FULL_VISIT)
     made = fhir.create(visit)
     assert (made.status_code, fhir.create(visit).status_code) == (201, 200)
-    address, shown = made.headers["location"], made.json()
+    address, shown = address_of(made), made.json()
     assert fhir.read(address) == shown == fhir.create(shown).json()
 
     worse = form("ann", "alsfrs", "2026-03-01", {"q1": 2})
@@ -144,7 +145,7 @@ def test_items_sent_one_by_one_join_into_one_record(on_both):
         == "entered-in-error"
     )
     assert stored(fhir, "alsfrs", "q1", "q8") == [(None, 2)]
-    assert fhir.call("DELETE", walking.headers["location"]).status_code == 204
+    assert fhir.call("DELETE", address_of(walking)).status_code == 204
     assert stored(fhir, "alsfrs", "q1") == []
 
 
@@ -313,7 +314,7 @@ def test_roles_and_audit_are_those_of_the_rest_of_the_api(fhir):
     assert phone.batch(
         observation("ann", PAIN, 1), observation("ann", TOTAL, 40), observation("bo", PAIN, 1), patient("cy")
     ) == [201, 403, 404, 403]
-    visit = fhir.create(form("ann", "alsfrs", "2026-03-01", FULL_VISIT)).headers["location"]
+    visit = address_of(fhir.create(form("ann", "alsfrs", "2026-03-01", FULL_VISIT)))
     for outsider in (ward, phone):
         assert [outsider.call(method, visit).status_code for method in ("GET", "DELETE")] == [404, 404]
     assert [each["id"] for each in ward.find("Patient")] == ["bo"]
