@@ -1,5 +1,7 @@
 """Single sign-on: an OpenID Connect issuer's access token in place of a key."""
 
+import ssl
+import time
 from functools import cached_property
 from typing import Any
 
@@ -8,40 +10,65 @@ import jwt
 
 from services.access import SignedOn
 from services.errors import Problem
+from services.logs import failure, log
 from services.settings import Settings
 
 # Only signatures by a private key: with a shared secret, the issuer's public key could forge one.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 _EVERY_SITE = "*"
 _TIMEOUT_SECONDS = 5
+_PAUSE_SECONDS = 10
 _CLOCK_SKEW_SECONDS = 30
 
 
 class Issuer:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self._paused_until = 0.0
 
     @cached_property
-    def _signing_keys(self) -> jwt.PyJWKClient:
-        discovery = f"{str(self.settings.oidc_issuer).rstrip('/')}/.well-known/openid-configuration"
-        published = httpx.get(discovery, timeout=_TIMEOUT_SECONDS).raise_for_status().json()
-        return jwt.PyJWKClient(published["jwks_uri"], timeout=_TIMEOUT_SECONDS)
+    def _key_source(self) -> jwt.PyJWKClient:
+        issuer = str(self.settings.oidc_issuer)
+        tls = ssl.create_default_context()  # httpx has a list of its own, without a hospital's authority.
+        discovery = f"{issuer.rstrip('/')}/.well-known/openid-configuration"
+        published = httpx.get(discovery, timeout=_TIMEOUT_SECONDS, verify=tls).raise_for_status().json()
+        # Whoever could answer for a plain address could sign any token.
+        is_as_safe = published["jwks_uri"].startswith(("https://", issuer.partition("//")[0]))
+        if published["issuer"] != issuer or not is_as_safe:
+            raise ValueError("the discovery document is another issuer's, or has its keys on plain HTTP")
+        return jwt.PyJWKClient(published["jwks_uri"], timeout=_TIMEOUT_SECONDS, ssl_context=tls)
+
+    def _signing_keys(self) -> list[jwt.PyJWK]:
+        """Usually from the cache. After a failure, callers do not each wait for the issuer in turn."""
+        if time.monotonic() < self._paused_until:
+            raise _no_keys()
+        try:
+            return self._key_source.get_signing_keys()
+        except Exception as error:  # Whatever it is, it is no fault of the token's.
+            self._paused_until = time.monotonic() + _PAUSE_SECONDS
+            log.warning("issuer unusable", **failure(error))
+            raise _no_keys() from None
 
     def verify(self, token: str) -> SignedOn:
         """May wait on the network, so call it outside any transaction."""
         try:
-            jwt.get_unverified_header(token)  # What is no token at all is not worth a call to the issuer.
+            header = jwt.get_unverified_header(
+                token
+            )  # What is no token at all is not worth a call to the issuer.
+            only, *others = self._signing_keys()
+            # An issuer with one key need not name it. A name that is not known fetches the keys anew.
+            key = self._key_source.get_signing_key_from_jwt(token) if others or "kid" in header else only
             claims = jwt.decode(
                 token,
-                self._signing_keys.get_signing_key_from_jwt(token),
+                key,
                 _ALGORITHMS,
                 {"require": ["exp", "sub"]},
                 audience=self.settings.oidc_audience,
                 issuer=self.settings.oidc_issuer,
                 leeway=_CLOCK_SKEW_SECONDS,
             )
-        except (httpx.HTTPError, jwt.PyJWKClientConnectionError, KeyError, ValueError):
-            raise Problem(503, "The sign-on issuer's keys cannot be fetched.", retry_after=10) from None
+        except (jwt.PyJWKClientConnectionError, jwt.PyJWKSetError, OSError, ValueError):
+            raise _no_keys() from None
         except jwt.PyJWTError as error:
             raise Problem(401, f"The sign-on token is not valid ({type(error).__name__}).") from None
         return self._reach(claims)
@@ -56,6 +83,10 @@ class Issuer:
         # A claim that the issuer forgot must not open every site.
         site = _one_text(claims, settings.oidc_site_claim) if role == "hospital" else _EVERY_SITE
         return SignedOn(_one_text(claims, "sub"), role, study, None if site == _EVERY_SITE else site)
+
+
+def _no_keys() -> Problem:
+    return Problem(503, "The sign-on issuer's keys cannot be fetched.", retry_after=_PAUSE_SECONDS)
 
 
 def _texts(claims: dict[str, Any], name: str) -> list[str]:
