@@ -9,7 +9,9 @@ import hmac
 import random
 import ssl
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 
 import httpx
 from pydantic_core import to_json
@@ -27,6 +29,8 @@ RETRY_AFTER_SECONDS = (5, 60, 300, 1800, 2 * _HOUR, 5 * _HOUR, 10 * _HOUR, 14 * 
 ANSWER_SECONDS = 15
 _LEASE = 2 * ANSWER_SECONDS * SECOND
 _POLL_SECONDS = 0.5
+_OVERLOADED = (429, 502, 503, 504)
+_LONGEST_REST_SECONDS = 300
 _LOG_KEPT = 30 * 24 * _HOUR * SECOND
 
 
@@ -94,7 +98,16 @@ async def send(runtime: Runtime, attempt: Attempt, tls: ssl.SSLContext) -> Reply
     if 200 <= status < 300:
         return Reply(status)
     cause = "Redirects are not followed." if 300 <= status < 400 else "The receiver did not answer 2xx."
-    return Reply(status, cause, int(pause) if pause.isdecimal() and len(pause) < 10 else 0)
+    return Reply(status, cause, _seconds_to_wait(pause))
+
+
+def _seconds_to_wait(retry_after: str) -> int:
+    """The header is a number of seconds or a date."""
+    if retry_after.isdecimal() and len(retry_after) < 10:
+        return int(retry_after)
+    with suppress(ValueError, OverflowError):
+        return round(parsedate_to_datetime(retry_after).timestamp() - time.time())
+    return 0
 
 
 def end_attempt(runtime: Runtime, attempt: Attempt, reply: Reply) -> None:
@@ -119,7 +132,12 @@ def end_attempt(runtime: Runtime, attempt: Attempt, reply: Reply) -> None:
 async def _drain(runtime: Runtime, webhook_id: str, tls: ssl.SSLContext) -> None:
     try:
         while attempt := await asyncio.to_thread(begin_attempt, runtime, webhook_id):
-            await asyncio.to_thread(end_attempt, runtime, attempt, await send(runtime, attempt, tls))
+            reply = await send(runtime, attempt, tls)
+            await asyncio.to_thread(end_attempt, runtime, attempt, reply)
+            if reply.status in _OVERLOADED:  # Its other messages would each spend a try, and add to the load.
+                await asyncio.sleep(
+                    min(max(reply.retry_after, RETRY_AFTER_SECONDS[0]), _LONGEST_REST_SECONDS)
+                )
     except Exception as error:  # The message's lease runs out, and it is tried again.
         log.warning("webhook failed", webhook=webhook_id, **failure(error))
 

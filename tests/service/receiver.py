@@ -14,7 +14,7 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.calls, self.closing = [], threading.Event()
+        self.calls, self.closing, self.retry_after = [], threading.Event(), ""
 
     def at(self, path, count=1):
         """(headers, body) of the calls to a path, once there are this many."""
@@ -37,6 +37,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closing.wait()
         self.send_response(int(self.path[1:]) if self.path[1:].isdigit() else 204)
         self.send_header("Location", "/redirected")
+        self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
 
     def log_message(self, *_):

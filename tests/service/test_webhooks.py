@@ -1,5 +1,8 @@
 import asyncio
 import ssl
+import time
+from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -8,7 +11,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from db import clock, migrations
 from db.webhooks import deliveries
 from services import keys, studies, webhooks
-from services.access import OPERATOR
+from services.access import OPERATOR, Caller
 from services.receivers import why_refused
 from services.runtime import Runtime
 from services.settings import Settings
@@ -146,16 +149,17 @@ def test_addresses_are_matched_against_the_list(url, listed, is_allowed):
 
 
 class Outbox:
-    """A database of its own with one message, whose attempts the test makes itself."""
+    """A database of its own with a message, whose attempts the test makes itself."""
 
-    def __init__(self, folder, url):
+    def __init__(self, folder, url, messages=1):
         self.runtime = Runtime(Settings(data_dir=folder, database_url=None, webhook_hosts=["127.0.0.1"]))
         migrations.migrate(self.runtime.database)
         with self.runtime.writing() as connection:
             studies.create_study(connection, OPERATOR, studies.NewStudy(slug="s", name="s", timezone="UTC"))
-            (admin,) = keys.identify(connection, [(keys.create_admin_key(connection, OPERATOR).key, "")])
+            admin = Caller(keys.create_admin_key(connection, OPERATOR).id, "admin")
             self.id = webhooks.create_webhook(connection, admin, "s", webhooks.NewWebhook(url=url)).id
-            webhooks.ping_webhook(connection, admin, "s", self.id)
+            for _ in range(messages):
+                webhooks.ping_webhook(connection, admin, "s", self.id)
 
     def attempt(self):
         begun = courier.begin_attempt(self.runtime, self.id)
@@ -195,3 +199,21 @@ def test_a_receiver_that_never_answers_times_out(tmp_path, receiver, monkeypatch
     monkeypatch.setattr(courier, "ANSWER_SECONDS", 0.1)
     row = Outbox(tmp_path, f"{receiver.url}/stall").attempt()
     assert (row.status, row.error) == ("pending", "No answer in 0.1 s.")
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_receiver_that_asks_for_a_rest_gets_no_other_message_meanwhile(
+    tmp_path, receiver, monkeypatch, as_date
+):
+    receiver.retry_after = formatdate(time.time() + 7200, usegmt=True) if as_date else "7200"
+    outbox, rests = Outbox(tmp_path, f"{receiver.url}/429", messages=2), []
+
+    async def rest(seconds):
+        rests.append((len(receiver.calls), seconds))
+
+    monkeypatch.setattr(courier, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": rest}))
+    asyncio.run(courier._drain(outbox.runtime, outbox.id, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)))
+    assert rests == [(1, 300), (2, 300)]
+    with outbox.runtime.reading() as connection:
+        pauses = connection.scalars(sa.select(deliveries.c.next_attempt_at - deliveries.c.last_attempt_at))
+        assert [1 < pause / 3600e6 < 3 for pause in pauses] == [True, True]
