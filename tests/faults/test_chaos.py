@@ -90,10 +90,7 @@ def run_chaos(service, urls, targets, faults):
         ),
         600,
     )
-    print(
-        *(line for line in service.logs().splitlines() if "crashed" in line or "supervision" in line),
-        sep="\n",
-    )
+    assert not [line for line in service.logs().splitlines() if ' crashed"' in line]
     check_promises(study, traffic, database)
     print(
         f"{faults} faults; {len(traffic.ratings)} ratings, {len(traffic.jobs)} jobs; answers {dict(traffic.statuses)}"
