@@ -1,7 +1,7 @@
 """Solving again on finer meshes until a still finer one agrees."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,20 +61,9 @@ class Solver:
 
     def _check(self, trajectory: Trajectory, space_elements: int) -> Checked:
         simulator, mesh = self._simulator(2 * space_elements), trajectory.mesh
-        halved = mesh.split(np.full(len(mesh.widths), 2.0))
+        halved = replace(mesh.split(np.full(len(mesh.widths), 2.0)), system=simulator.system)
         try:
-            finer = simulator.simulate(
-                Mesh(
-                    simulator.system,
-                    mesh.constants,
-                    halved.edges,
-                    mesh.lags,
-                    mesh.switches,
-                    halved.own_shares,
-                ),
-                trajectory.controls,
-                None,
-            )
+            finer = simulator.simulate(halved, trajectory.controls, None)
         except Unsolved:
             return Checked(trajectory, None, np.inf)
         return Checked(trajectory, finer, _difference(trajectory, finer))

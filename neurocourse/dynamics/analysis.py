@@ -3,7 +3,7 @@
 import numpy as np
 
 from neurocourse.dynamics.accuracy import Checked, Solver, first_mesh
-from neurocourse.dynamics.march import Simulator
+from neurocourse.dynamics.march import UNRESOLVED, Simulator
 from neurocourse.dynamics.mesh import Mesh
 from neurocourse.dynamics.optimise import Optimiser, first_values
 from neurocourse.dynamics.polynomials import Floats
@@ -13,8 +13,11 @@ from neurocourse.dynamics.trajectory import Trajectory
 from neurocourse.outcome import Outcome
 
 
-def accuracy_warnings(params: DynamicModelParams, error: float) -> list[str]:
+def accuracy_warnings(params: DynamicModelParams, result: DynamicModelResult) -> list[str]:
+    error = np.inf if result.error_estimate is None else result.error_estimate
     if error <= params.target:
+        if params.elements and result.largest_residual > UNRESOLVED:
+            return ["Some elements are too long to follow the model, as finer ones may be. Raise `elements`."]
         return []
     size = f"differs by {error:.2g} of a variable's size" if np.isfinite(error) else "failed"
     return [f"A simulation on a finer mesh {size}, so the tolerance of {params.target:g} is not met."]
@@ -74,4 +77,4 @@ def solve(params: DynamicModelParams) -> Outcome[DynamicModelResult]:
             f"(a local optimum), with the end at t = {result.duration:.4g}."
         )
     tables = solution_tables(checked.trajectory)
-    return Outcome(result, tables, list(tables), accuracy_warnings(params, checked.error))
+    return Outcome(result, tables, list(tables), accuracy_warnings(params, result))

@@ -147,7 +147,8 @@ def fit_cohort(
         tables[name] = pd.concat(parts, ignore_index=True)
         tables[name].insert(0, "participant", np.repeat(codes, [len(part) for part in parts]))
     warnings = [warning for each in series.values() for warning in each.warnings]
-    warnings += accuracy_warnings(params, tables["participants"]["error_estimate"].max())
+    result = _summary(params, tables)
+    warnings += accuracy_warnings(params, result)
     if doubtful := (tables["parameters"]["status"] != "estimated").sum():
         warnings.append(
             f"{doubtful} estimate(s) are at a bound or not identifiable; see the table `parameters`."
@@ -157,6 +158,4 @@ def fit_cohort(
         "parameters",
         *(name for name in ("trajectory", "fields", "residuals") if name in tables),
     ]
-    return Outcome(
-        _summary(params, tables), tables | {"excluded": excluded_table(reasons.items())}, figures, warnings
-    )
+    return Outcome(result, tables | {"excluded": excluded_table(reasons.items())}, figures, warnings)

@@ -58,11 +58,17 @@ class Fitter:
         self.noise = np.where(self.unstated, spreads, stated)
         self.freedom = len(seen.values) - len(self.guess)
 
+    def _use_mesh(self, mesh: Mesh) -> None:
+        self.shares = mesh.own_shares
+        self._sample = self.simulator.sampler(mesh, self.seen.times) if mesh.system.has_fixed_mesh else None
+
     def _moments(self, times: Floats, values: Floats) -> Floats:
         """With these parameters; NaN if the model cannot be simulated."""
-        system = self.simulator.system
+        system, constants = self.simulator.system, np.append(values, self.seen.duration)
+        if self._sample and times is self.seen.times and (moments := self._sample(constants)) is not None:
+            return moments
         try:
-            mesh = Mesh.through(system, np.append(values, self.seen.duration), self.shares)
+            mesh = Mesh.through(system, constants, self.shares)
             return self.simulator.simulate(mesh, _NO_CONTROLS, None).moments(mesh.at(times))
         except Unsolved:
             return np.full((len(times), system.size + system.context_size), np.nan)
@@ -141,12 +147,12 @@ class Fitter:
         ]
         values = self.guess if self.estimate is None else self.estimate
         mesh = first_mesh(system, np.append(values, self.seen.duration))
-        self.shares = simulator.simulate(mesh, _NO_CONTROLS, threshold and 30 * threshold).mesh.own_shares
+        self._use_mesh(simulator.simulate(mesh, _NO_CONTROLS, threshold and 30 * threshold).mesh)
         for _ in range(_MOST_ROUNDS):
             self.estimate = self._descend(self._starts() if self.estimate is None else [self.estimate])
             mesh = Mesh.through(system, np.append(self.estimate, self.seen.duration), self.shares)
             trajectory = simulator.simulate(mesh, _NO_CONTROLS, threshold)
-            self.shares = trajectory.mesh.own_shares
+            self._use_mesh(trajectory.mesh)
             reweighed = self._reweigh()
             # A finer mesh matters only if it moves the fitted values by a noticeable share of the noise.
             misfit = (self.predicted(trajectory.scalars(self.seen.times)) - self.seen.values) / self.noise[

@@ -1,121 +1,131 @@
 """Simulation: the collocation equations solved one element after another."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import casadi as ca
 import numpy as np
 
 from neurocourse.dynamics.mesh import Mesh, Unsolved, most_elements
+from neurocourse.dynamics.newton import Equations, Factors
 from neurocourse.dynamics.polynomials import Floats
-from neurocourse.dynamics.system import System, column
+from neurocourse.dynamics.stepping import Basis, solve_elements
+from neurocourse.dynamics.system import System
+from neurocourse.dynamics.tape import Rowwise, Tape
 from neurocourse.dynamics.trajectory import Trajectory
 
-_LONGEST_RUN = 64
-"""The most elements that one call into casadi solves. A failure is seen only between calls."""
-_NEWTON = {
-    "abstol": 0,
-    "abstolStep": 1e-11,
-    "max_iter": 25,
-    "error_on_fail": False,
-    "show_eval_warnings": False,
-}
-_SOLVED = 1e-7
 _MOST_ROUNDS = 40
+UNRESOLVED = 1e-2
+"""A defect at which an element no longer follows the solution."""
+_SHORTEST = 1e-10
+"""An element under this share of the duration is not cut."""
 
 
-def _step(system: System) -> Any:
-    """From the variables so far, the nodes' contexts and the width: the variables at the end, nodes and misfit."""
-    size, states, count = system.size, system.states, system.basis.size
-    start, contexts = ca.SX.sym("start", size), ca.SX.sym("contexts", system.context_size, count)
-    width, scale = ca.SX.sym("h"), ca.SX.sym("scale", size)
+def _for_newton(system: System) -> Equations:
+    equations, points = system.equations, system.params.radau_points
+    slopes = Rowwise(equations.argument, ca.jacobian(equations.values, system.variables))
+    starts, rows = (np.array(each, np.int64) for each in slopes.values.sparsity().get_ccs())
 
-    def shared(sizes: Any) -> Any:
-        for name in system.model.boundaries:
-            own = np.flatnonzero(system.owners == name).tolist()
-            sizes[own] = ca.mmax(sizes[own])
-        return sizes + 1e-8 * ca.mmax(sizes) + 1e-30
+    def parts(tape: Tape) -> tuple[Any, Any, Any]:
+        return tape.code, tape.results, tape.registers(points)
 
-    # Newton's unknowns are changes in units of each variable's size, so its tolerance suits any units.
-    changes = ca.SX.sym("changes", size * count - states)
-    nodes = start + scale * ca.reshape(column([ca.SX.zeros(states), changes]), size, count)
-    zeros = system.element(ca.vertcat(nodes, contexts), width)
-    given = column([start, ca.vec(contexts), width, scale])
-    newton = ca.rootfinder("newton", "fast_newton", ca.Function("zeros", [changes, given], [zeros]), _NEWTON)
-
-    rates = system.equations.function(column([start, contexts[:, 1]]))[:states]
-    first_scale = shared(ca.fabs(start) + column([width * ca.fabs(rates), ca.SX.zeros(size - states)]))
-    before = ca.Function("before", [start, contexts, width], [ca.substitute(given, scale, first_scale)])
-
-    reached = shared(ca.fabs(start) + ca.sum2(ca.fabs(nodes)))
-    against = ca.repmat(reached[:states], count - 1)
-    if size > states:
-        leverage = system.leverage.function(column([nodes[:, -1], contexts[:, -1], reached]))
-        against = column([against, ca.repmat(leverage, count)])
-    after = ca.Function("after", [changes, given], [nodes[:, -1], nodes, ca.norm_1(zeros / against)])
-
-    arguments = before.mx_in()
-    known = before(*arguments)
-    return ca.Function("step", arguments, after.call([newton(ca.DM.zeros(changes.numel()), known), known]))
+    # Fields go first: what is coupled to the whole of one would otherwise fill the factors.
+    order = np.argsort([name not in system.model.boundaries for name in system.owners], kind="stable")
+    owners = np.array([system.columns[name][0] for name in system.owners])
+    is_linear = not ca.depends_on(slopes.values, system.variables)
+    return Equations(
+        *parts(equations.tape), *parts(slopes.tape), starts, rows, order, owners, system.states, is_linear
+    )
 
 
 class Simulator:
     def __init__(self, system: System) -> None:
         self.system = system
-        self._step = _step(system)
-        self._runs: dict[int, Any] = {}
+        factors = Factors.room_for(system.size * system.params.radau_points)
+        self._solve = partial(solve_elements, _for_newton(system), factors, Basis.of(system.basis))
 
-    def _run(self, start: Floats, contexts: Floats, widths: Floats, nodes: Floats, misfits: Floats) -> None:
-        count = len(widths)
-        if count not in self._runs:
-            self._runs[count] = self._step.mapaccum(count, {"base": -1}).buffer()
-        buffer, run = self._runs[count]
-        for place, values in enumerate((start, contexts, widths)):
-            buffer.set_arg(place, values.data)
-        buffer.set_res(1, nodes.data)
-        buffer.set_res(2, misfits.data)
-        run()
+    def _contexts(self, mesh: Mesh, elements: slice, nodes: Floats, controls: Floats) -> Floats:
+        points = mesh.in_each(self.system.basis.nodes, elements)
+        contexts = mesh.context(points, nodes.reshape(-1, self.system.size), controls, mesh.constants)
+        return np.ascontiguousarray(contexts).reshape(-1, self.system.basis.size, contexts.shape[1])
+
+    def _room(self, mesh: Mesh, elements: int) -> tuple[Floats, Floats]:
+        edges, nodes = np.empty(elements + 1), np.empty((elements, self.system.basis.size, self.system.size))
+        edges[0], nodes[0, 0] = 0, self.system.start(mesh.constants[None])[0]
+        return edges, nodes
 
     def march(self, mesh: Mesh, controls: Floats) -> tuple[Trajectory, int]:
         """The solution on this very mesh, and how many of its elements were solved before one failed."""
-        system, total, size = self.system, len(mesh.widths), self.system.basis.size
-        nodes, misfits = np.zeros((total * size, system.size)), np.zeros(total)
-        start, done, lag = system.start(mesh.constants[None])[0], 0, mesh.shortest_lag
+        total, done, lag = len(mesh.widths), 0, mesh.shortest_lag
+        edges, nodes = self._room(mesh, total)
+        nodes[0, 1:] = nodes[1:] = 0  # Reading a history gives these no weight, but they must be numbers.
         while done < total:
             # As far as delayed values are known already.
-            first = done
-            reach = max(int(np.searchsorted(mesh.edges, mesh.edges[done] + lag * (1 + 1e-8))) - 1, done + 1)
-            points = mesh.in_each(system.basis.nodes, slice(first, reach))
-            contexts = mesh.context(points, nodes, controls, mesh.constants)
-            contexts = np.ascontiguousarray(contexts).reshape(reach - first, -1)
-            while done < reach:
-                stop = min(done + _LONGEST_RUN, reach)
-                own = contexts[done - first : stop - first]
-                self._run(
-                    start, own, mesh.widths[done:stop], nodes[done * size : stop * size], misfits[done:stop]
-                )
-                if not misfits[done:stop].max() < _SOLVED:
-                    done += int(np.argmin(misfits[done:stop] < _SOLVED))
-                    nodes[done * size :] = 0
-                    return Trajectory(mesh, nodes, controls), done
-                start, done = nodes[stop * size - 1], stop
-        return Trajectory(mesh, nodes, controls), done
+            reach = max(int(mesh.edges.searchsorted(mesh.edges[done] + lag * (1 + 1e-8))) - 1, done + 1)
+            contexts = self._contexts(mesh, slice(done, reach), nodes, controls)
+            if done:
+                nodes[done, 0] = nodes[done - 1, -1]
+            done += self._solve(mesh.edges[done:], contexts, np.inf, np.inf, edges[done:], nodes[done:])
+            if done < reach:
+                nodes[done:] = 0
+                break
+        return Trajectory(mesh, nodes.reshape(-1, self.system.size), controls), done
+
+    def sampler(self, mesh: Mesh, times: Floats) -> Callable[[Floats], Floats | None]:
+        """From other constants to the moments at `times`, or None. For a model whose mesh they cannot move."""
+        points, controls, total = mesh.at(times), np.empty((1, 0)), len(mesh.widths)
+        edges, nodes = self._room(mesh, total)
+        rows, reading = nodes.reshape(-1, self.system.size), mesh.variables_at(points)
+        contexts = self._contexts(mesh, slice(None), nodes, controls)
+        context = mesh.context(points, rows, controls, mesh.constants)
+
+        def sample(constants: Floats) -> Floats | None:
+            nodes[0, 0] = self.system.start(constants[None])[0]
+            contexts[..., -len(constants) :] = context[:, -len(constants) :] = constants
+            if self._solve(mesh.edges, contexts, np.inf, np.inf, edges, nodes) < total:
+                return None
+            return np.concatenate([reading.of(rows), context], axis=1)
+
+        return sample
+
+    def _march_cutting(self, mesh: Mesh, controls: Floats, threshold: float) -> tuple[Trajectory, int]:
+        """Likewise, but cutting elements on the way, which saves most rounds. Only time may vary within one."""
+        room = max(most_elements(self.system), len(mesh.widths))
+        edges, nodes = self._room(mesh, room)
+        contexts = self._contexts(mesh, slice(None), nodes, controls)
+        done = self._solve(mesh.edges, contexts, threshold, _SHORTEST * mesh.duration, edges, nodes)
+        if done == room and edges[done] < mesh.duration:
+            return self.march(mesh, controls)
+        mesh = mesh.with_edges(np.append(edges[: done + 1], mesh.edges[mesh.edges > edges[done]]))
+        nodes = np.concatenate([nodes[:done], np.zeros((len(mesh.widths) - done, *nodes.shape[1:]))])
+        return Trajectory(mesh, nodes.reshape(-1, self.system.size), controls), done
 
     def simulate(self, mesh: Mesh, controls: Floats, threshold: float | None) -> Trajectory:
         """Cut elements until each one's defect is under the threshold. With none, cut only those that fail."""
-        most, best = most_elements(self.system), None
-        for _ in range(_MOST_ROUNDS):
-            trajectory, solved = self.march(mesh, controls)
-            parts = trajectory.parts_needed(threshold) if threshold else np.ones(len(mesh.widths))
-            if solved == len(parts):
-                best = trajectory
+        most, is_plain = most_elements(self.system), not (self.system.delays or self.system.params.controls)
+        for attempt in range(_MOST_ROUNDS):
+            if threshold and is_plain and not attempt:
+                trajectory, solved = self._march_cutting(mesh, controls, threshold)
             else:
+                trajectory, solved = self.march(mesh, controls)
+            mesh = trajectory.mesh
+            if solved == len(mesh.widths) and not threshold:
+                return trajectory
+            parts = trajectory.parts_needed(threshold) if threshold else np.ones(len(mesh.widths))
+            if solved < len(parts):
                 parts[solved:] = 2 if threshold and len(parts) < most // 20 else 1
                 parts[solved] = 8
-            parts[mesh.widths < 1e-10 * mesh.duration] = 1
+            parts[mesh.widths < _SHORTEST * mesh.duration] = 1
             if parts.max() == 1 or parts.sum() > most:
                 break
             mesh = mesh.split(parts)
-        if best is trajectory:
+        if solved == len(parts):
+            # Elements far longer than an oscillation damp it away, and so would those of the finer check.
+            if trajectory.defects[parts > 1].max(initial=0) > UNRESOLVED:
+                raise Unsolved(
+                    f"The solution changes too often for {most:,} elements of time. Shorten the duration."
+                )
             return trajectory
         raise Unsolved(
             f"The equations could not be solved past t = {trajectory.mesh.edges[solved]:.4g}. Look for a value "

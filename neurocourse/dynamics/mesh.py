@@ -1,6 +1,6 @@
 """Elements of time, and reading polynomials on them at any moment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -52,7 +52,7 @@ def _jumps(system: System, lags: Floats, switches: Floats) -> Floats:
     """Where the solution has a kink, as shares of the duration. A delay echoes each one, ever more smoothly."""
     jumps = np.concatenate([np.linspace(0, 1, system.params.control_pieces + 1), switches])
     echoes = jumps if any(delay.of_control for delay in system.delays) else np.append(switches, 0)
-    for _ in range(system.params.points if lags.size else 0):
+    for _ in range(system.params.radau_points if lags.size else 0):
         echoes = np.unique(np.add.outer(echoes[(echoes >= 0) & (echoes < 1)], lags))
         if echoes.size > _MOST_ECHOES:
             break
@@ -96,11 +96,12 @@ class Mesh:
         return mesh
 
     def split(self, parts: Floats) -> "Mesh":
-        edges = _divided(self.edges, parts)
-        added = np.setdiff1d(edges, self.edges) / self.duration
-        return Mesh(
-            self.system, self.constants, edges, self.lags, self.switches, np.union1d(self.own_shares, added)
-        )
+        return self.with_edges(_divided(self.edges, parts))
+
+    def with_edges(self, edges: Floats) -> "Mesh":
+        """They include those that it has."""
+        added = np.delete(edges, edges.searchsorted(self.edges)) / self.duration
+        return replace(self, edges=edges, own_shares=np.sort(np.append(self.own_shares, added)))
 
     @property
     def duration(self) -> float:

@@ -1,7 +1,7 @@
-"""Optimal control: the collocation equations as one nonlinear programme, solved whole or by simulation."""
+"""Optimal control: the programme solved whole or by simulation, on ever finer meshes."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import casadi as ca
@@ -10,11 +10,12 @@ import numpy as np
 from neurocourse.dynamics.accuracy import first_mesh
 from neurocourse.dynamics.march import Simulator
 from neurocourse.dynamics.mesh import Mesh, Unsolved
-from neurocourse.dynamics.polynomials import Floats, Integers
+from neurocourse.dynamics.polynomials import Floats
+from neurocourse.dynamics.posing import posed
+from neurocourse.dynamics.programme import Programme
 from neurocourse.dynamics.schema import DynamicModelParams, Free
 from neurocourse.dynamics.trajectory import Trajectory
 
-MOST_UNKNOWNS = 100_000
 _MOST_ROUNDS, _STALLED = 6, 15
 _IPOPT = {
     "print_level": 0,
@@ -25,8 +26,19 @@ _IPOPT = {
     "acceptable_constr_viol_tol": 1e-7,
     "honor_original_bounds": "yes",
     "mu_strategy": "adaptive",
+    "mu_oracle": "probing",
+    "min_refinement_steps": 0,
+    # The matrix is nearly banded and scaled already, so the plainest ordering does.
+    "mumps_pivot_order": 0,
+    "mumps_permuting_scaling": 0,
 }
-_LIMITS = {"<=": (-np.inf, 0.0), ">=": (0.0, np.inf), "=": (0.0, 0.0)}
+_CASADI = {
+    "ipopt": _IPOPT,
+    "print_time": False,
+    "show_eval_warnings": False,
+    "calc_lam_p": False,
+    "no_nlp_grad": True,
+}
 _ADVICE = "Check that the constraints can all be met, bound what is free, or give better guesses."
 
 
@@ -38,146 +50,13 @@ def first_values(params: DynamicModelParams) -> tuple[Floats, Floats]:
     return np.array([*(free.first for free in params.free.values()), duration]), controls
 
 
-class Programme:
-    """The unknowns are the variables at the nodes, then the choices. Each is in units of its own size."""
-
-    def __init__(self, guess: Trajectory) -> None:
-        self.guess, self.mesh, self.system = guess, guess.mesh, guess.mesh.system
-        params = self.system.params
-        self.places = self._places()
-        self.solved = int(self.places.max()) + 1
-        if self.solved > MOST_UNKNOWNS:
-            raise Unsolved(f"The optimiser takes {MOST_UNKNOWNS:,} unknowns. Lower `pieces` or `elements`.")
-        self.free = [*params.free.values(), *([params.duration] if isinstance(params.duration, Free) else [])]
-        choices = [
-            params.controls[name] for name in sorted(params.controls) for _ in guess.controls
-        ] + self.free
-
-        largest = np.abs(guess.nodes).max(axis=0)
-        self.sizes = np.where(largest > 1e-10 * largest.max(), guess.sizes[-1], 1.0)
-        self.units = np.append(np.empty(self.solved), [_size_of(choice) for choice in choices])
-        self.units[self.places] = self.sizes
-        bounds = [(-np.inf, np.inf)] * self.solved + [choice.bounds for choice in choices]
-        self.lowest, self.highest = np.array(bounds).T / self.units
-        self._write()
-
-    def _places(self) -> Integers:
-        """Each node value's unknown. An element's states start as the very unknowns that end the one before."""
-        system = self.system
-        own = np.ones((len(self.mesh.widths), system.basis.size, system.size), bool)
-        own[1:, 0, : system.states] = False
-        places = np.cumsum(own).reshape(own.shape) - 1
-        places[1:, 0, : system.states] = places[:-1, -1, : system.states]
-        return np.asarray(places.reshape(-1, system.size))
-
-    def pack(self, trajectory: Trajectory) -> Floats:
-        values = np.empty(self.solved)
-        values[self.places] = trajectory.nodes
-        chosen = trajectory.controls.T.ravel(), trajectory.mesh.constants[: len(self.free)]
-        return np.asarray(np.concatenate([values, *chosen]) / self.units)
-
-    def unpack(self, unknowns: Floats) -> Trajectory:
-        values, constants, stop = (
-            unknowns * self.units,
-            self.mesh.constants.copy(),
-            len(unknowns) - len(self.free),
-        )
-        constants[: len(self.free)] = values[stop:]
-        mesh = replace(
-            self.mesh, constants=constants, edges=self.mesh.edges * (constants[-1] / self.mesh.duration)
-        )
-        return Trajectory(
-            mesh, values[self.places], values[self.solved : stop].reshape(self.guess.controls.T.shape).T
-        )
-
-    def _write(self) -> None:
-        system, mesh, stop = self.system, self.mesh, len(self.units) - len(self.free)
-        self.unknowns = ca.MX.sym("w", len(self.units))
-        values = self.unknowns * self.units
-        nodes = ca.reshape(values[self.places.T.ravel().tolist()], *self.places.shape)
-        controls = ca.reshape(values[self.solved : stop, 0], *self.guess.controls.shape)
-        constants = ca.vertcat(values[stop:, 0], mesh.constants[len(self.free) :])
-        stretch = constants[-1] / mesh.duration
-        moments = ca.horzcat(
-            nodes, mesh.context(mesh.in_each(system.basis.nodes), nodes, controls, constants)
-        )
-
-        states, sizes = system.states, self.sizes[: system.states]
-        zeros = system.element.map(len(mesh.widths))(moments.T, stretch * mesh.widths[None])
-        per_row = np.append(
-            np.tile(1 / sizes, system.params.points), np.ones(system.basis.size * (system.size - states))
-        )
-        started = (nodes[0, :states] - system.start(constants.T)[:states]).T / sizes
-        self.dynamics = ca.vertcat(started, ca.vec(zeros * per_row))
-
-        terms = ca.sum1(system.terms(moments) * ca.sparsify(ca.DM(mesh.term_weights())))
-        stretched = [terms[at] * (stretch if summed else 1) for at, summed in enumerate(system.is_integral)]
-        totals = system.totals(ca.horzcat(*stretched, constants.T))
-        self.cost = totals[0] * (-1 if system.params.maximise else 1) / self._objective_size()
-
-        paths = system.paths(moments)
-        rows = [
-            ca.vec(paths[self._held_at(sign), columns] if over_time else totals[columns])
-            for sign, over_time, columns in system.constraints
-        ]
-        self.constraints = ca.vertcat(ca.MX(0, 1), *rows)
-        limits = np.array([_LIMITS[each.sign] for each in system.constraints]).reshape(-1, 2)
-        self.floors, self.ceilings = limits.repeat([row.numel() for row in rows], axis=0).T
-
-    def _objective_size(self) -> float:
-        """How much it moves when every unknown does. Its value at the guess is often just 0."""
-        unknowns = self.pack(self.guess)
-        moved = self.unpack(unknowns + np.random.default_rng(0).uniform(0.1, 0.5, len(unknowns)))
-        change = abs(moved.totals[0] - self.guess.totals[0])
-        return float(change if 0 < change < np.inf else 1)
-
-    def _held_at(self, sign: str) -> list[int]:
-        """The nodes where a constraint over time is imposed. An equality uses up one coefficient a node."""
-        params, size = self.system.params, self.system.basis.size
-        nodes = np.flatnonzero(np.arange(len(self.places)) % size)
-        if sign != "=":
-            return list(nodes.tolist())
-        piece = self.mesh.controls_at(self.mesh.in_each(self.system.basis.nodes)).rows[nodes, 0]
-        count = params.control_degree + 1
-        return [
-            int(part[-1])
-            for own in np.split(nodes, np.flatnonzero(np.diff(piece)) + 1)
-            for part in np.array_split(own, count)
-        ]
-
-
-def _size_of(choice: Free) -> float:
-    return abs(choice.first) or min(
-        (abs(bound) for bound in choice.bounds if 0 < abs(bound) < np.inf), default=1.0
-    )
-
-
 def _simultaneous(programme: Programme) -> tuple[Floats, str, int]:
-    problem = {
-        "x": programme.unknowns,
-        "f": programme.cost,
-        "g": ca.vertcat(programme.dynamics, programme.constraints),
-    }
-    options: dict[str, Any] = {
-        "ipopt": _IPOPT,
-        "print_time": False,
-        "show_eval_warnings": False,
-        "detect_simple_bounds": True,
-        "calc_lam_p": False,
-        "no_nlp_grad": True,
-    }
     equalities = programme.solved + int((programme.floors == programme.ceilings).sum())
     if equalities > len(programme.units):
         raise Unsolved("There are more equality constraints than free values to meet them with.")
-    solver, zeros = ca.nlpsol("optimiser", "ipopt", problem, options), np.zeros(programme.solved)
-    found = solver(
-        x0=programme.pack(programme.guess),
-        lbx=programme.lowest,
-        ubx=programme.highest,
-        lbg=np.append(zeros, programme.floors),
-        ubg=np.append(zeros, programme.ceilings),
-    )
-    stats = solver.stats()
+    problem, options, bounds = posed(programme)
+    solver = ca.nlpsol("optimiser", "ipopt", problem, _CASADI | options)
+    found, stats = solver(x0=programme.pack(programme.guess), **bounds), solver.stats()
     if not stats["success"]:
         raise Unsolved(f"No optimum was found (IPOPT: {stats['return_status']}). {_ADVICE}")
     return found["x"].full().ravel(), stats["return_status"], stats["iter_count"]
@@ -189,11 +68,9 @@ def _sequential(programme: Programme, simulator: Simulator) -> tuple[Floats, str
     from scipy.sparse.linalg import splu
 
     solved, unknowns = programme.solved, programme.unknowns
-    goals = ca.vertcat(programme.cost, programme.constraints)
+    dynamics, goals = programme.whole(programme.dynamics, ca.vertcat(programme.cost, programme.constraints))
     measure = ca.Function("measure", [unknowns], [goals])
-    slopes = ca.Function(
-        "slopes", [unknowns], [ca.jacobian(each, unknowns) for each in (programme.dynamics, goals)]
-    )
+    slopes = ca.Function("slopes", [unknowns], [ca.jacobian(each, unknowns) for each in (dynamics, goals)])
     latest: dict[str, Any] = {"choices": None}
 
     def visit(choices: Floats) -> dict[str, Any]:

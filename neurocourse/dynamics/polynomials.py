@@ -18,13 +18,13 @@ class Lagrange:
         self.nodes = np.array(nodes)
         self.size = len(nodes)
         powers = np.arange(1, self.size + 1)[:, None]
-        self._coefficients = np.linalg.inv(np.vander(self.nodes, increasing=True))
-        self._slopes = self._coefficients[1:] * powers[:-1]
-        self.weights: Floats = (self._coefficients / powers).sum(axis=0)
+        self.coefficients = np.linalg.inv(np.vander(self.nodes, increasing=True))
+        self._slopes = self.coefficients[1:] * powers[:-1]
+        self.weights: Floats = (self.coefficients / powers).sum(axis=0)
         """Their integrals."""
 
     def values(self, at: Floats) -> Floats:
-        return np.asarray(np.vander(at, self.size, increasing=True) @ self._coefficients)
+        return np.asarray(np.vander(at, self.size, increasing=True) @ self.coefficients)
 
     def slopes(self, at: Floats) -> Floats:
         return np.asarray(np.vander(at, self.size - 1, increasing=True) @ self._slopes)

@@ -126,8 +126,8 @@ class DynamicModelParams(Params):
 
     elements: int | None = Field(default=None, ge=1, le=5000)
     """Equal elements of time. By default, the mesh is refined until `tolerance` is met."""
-    points: int = Field(default=3, ge=2, le=5)
-    """Radau points in each element."""
+    points: int | None = Field(default=None, ge=2, le=5)
+    """Radau points in each element. By default 5; in an optimisation or with `space`, 3."""
     tolerance: float | None = Field(default=None, ge=1e-9, le=1e-2)
     """The error to aim for, as a share of each variable's largest value. By default 1e-5; with `space`, 1e-3."""
     grid: int = Field(default=201, ge=2, le=2001)
@@ -155,6 +155,10 @@ class DynamicModelParams(Params):
         return self.pieces or (20 if self.method == "sequential" else self.elements or 120)
 
     @property
+    def radau_points(self) -> int:
+        return self.points or (3 if self.task == "optimise" or self.space else 5)
+
+    @property
     def target(self) -> float:
         return self.tolerance or (1e-3 if self.space else 1e-5)
 
@@ -178,7 +182,7 @@ class DynamicModelParams(Params):
         self._check_task()
         if isinstance(self.duration, Free) and not (self.duration.min or 0) > 0:
             raise ValueError("duration: a free one needs a min above 0")
-        if self.control_degree >= self.points:
+        if self.control_degree >= self.radau_points:
             raise ValueError("control_degree must be below points")
         if self.space and self.grid * self.space.grid > 100_000:
             raise ValueError("grid times space.grid may be at most 100,000")

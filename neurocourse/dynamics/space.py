@@ -22,13 +22,15 @@ class Line:
         self.node_of_row = (self.rows - np.arange(elements)[:, None]).ravel()
         self.nodes = int(self.node_of_row[-1]) + 1
         self.x = ((np.arange(elements)[:, None] + self.basis.nodes) * self.width).ravel()
-        self._slopes = ca.kron(ca.DM.eye(elements), ca.DM(self.basis.slopes(self.basis.nodes) / self.width))
+        self._slopes = self.basis.slopes(self.basis.nodes) / self.width
 
     def spread(self, value: Symbolic) -> Symbolic:
         return value + ca.SX.zeros(self.rows.size)
 
-    def slope(self, values: Symbolic) -> Symbolic:
-        return self._slopes @ values
+    def slope(self, values: Symbolic, order: int = 1) -> Symbolic:
+        return ca.vec(
+            ca.DM(np.linalg.matrix_power(self._slopes, order)) @ ca.reshape(values, -1, self.elements)
+        )
 
     def total(self, values: Symbolic) -> Symbolic:
         weights = np.tile(self.basis.weights[1:-1] * self.width, self.elements)

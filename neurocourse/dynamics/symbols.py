@@ -87,4 +87,4 @@ class Symbols:
             return line.total(values)
         if node.kind == "at":
             return line.at(values, np.array([float(ca.evalf(self.of(node.parts[1])))]))
-        return line.slope(values if node.kind == "dx" else line.slope(values))
+        return line.slope(values, 1 if node.kind == "dx" else 2)

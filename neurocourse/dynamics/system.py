@@ -12,35 +12,12 @@ from neurocourse.dynamics.polynomials import Floats, radau
 from neurocourse.dynamics.schema import DynamicModelParams
 from neurocourse.dynamics.space import Line, Symbolic
 from neurocourse.dynamics.symbols import Symbols
+from neurocourse.dynamics.tape import Rowwise
 from neurocourse.errors import InputError
 
 
 def column(parts: Any) -> Symbolic:
     return ca.densify(ca.vertcat(ca.SX(0, 1), *parts))
-
-
-class Rowwise:
-    """A function that is applied to each row of a matrix, of numbers or of symbols."""
-
-    def __init__(self, argument: Symbolic, values: Symbolic) -> None:
-        self.function = ca.Function("rowwise", [argument], [values])
-        self.values, self.width = values, values.numel()
-        self._buffers: dict[int, Any] = {}
-
-    def __call__(self, rows: Any) -> Any:
-        count = rows.shape[0]
-        if not isinstance(rows, np.ndarray):
-            return self.function.map(count)(rows.T).T
-        found = np.empty((count, self.width))
-        if found.size:
-            if count not in self._buffers:  # Going through casadi's own matrices costs more than the work.
-                self._buffers[count] = self.function.map(count).buffer()
-            buffer, run = self._buffers[count]
-            rows = np.ascontiguousarray(rows, float)
-            buffer.set_arg(0, rows.data)
-            buffer.set_res(0, found.data)
-            run()
-        return found
 
 
 class Delay(NamedTuple):
@@ -64,7 +41,7 @@ class System:
     """
 
     def __init__(self, params: DynamicModelParams, space_elements: int) -> None:
-        self.params, self.model, self.basis = params, read_model(params), radau(params.points)
+        self.params, self.model, self.basis = params, read_model(params), radau(params.radau_points)
         space = params.space
         self.line = Line(space.length, space_elements, space.points) if space else None
         self._declare()
@@ -77,7 +54,7 @@ class System:
 
         placed = [*symbols.delays.values(), *symbols.switches.values()]
         self._context = column([self._t, self._controls, *(each.symbol for each in placed), self._constants])
-        self._moment = column([self._variables, self._context])
+        self._moment = column([self.variables, self._context])
         self.context_size = self._context.numel()
         self.timing = Rowwise(self._constants, column(each.argument for each in placed))
         """The lags, then the switching times."""
@@ -87,6 +64,7 @@ class System:
             self._equations,
             *(each.values for each in (self.start, self.timing, *(d.history for d in self.delays))),
         ]
+        self.has_fixed_mesh = not self.delays and not ca.depends_on(self.timing.values, self._constants)
         self.drives: list[bool] = ca.which_depends(column(moving), self._constants, 1, False)
         """Which constants bear on the variables, and not only on definitions that are read from them."""
         self.paths = Rowwise(self._moment, paths)
@@ -119,13 +97,13 @@ class System:
             states += [(name, node) for node in moving]
         self.states, self.size = len(states), len(states) + len(others)
         self.owners = np.array([name for name, _ in states + others])
-        self._variables = ca.SX.sym("y", self.size)
+        self.variables = ca.SX.sym("y", self.size)
         position = {key: at for at, key in enumerate(states + others)}
         self.columns: dict[str, list[int]] = {}
         for name in (*model.rates, *sorted(params.unknowns)):
             nodes = line.node_of_row if line and name in model.boundaries else [0]
             self.columns[name] = [position[name, node] for node in nodes]
-            named[name] = self._variables[self.columns[name]]
+            named[name] = self.variables[self.columns[name]]
         self._symbols = Symbols(named, line)
 
     def _everywhere(self, name: str, value: Symbolic) -> Symbolic:
@@ -140,7 +118,7 @@ class System:
             if self.line and name in model.boundaries:
                 ends = {end: of(node) for end, node in model.boundaries[name].items()}
                 zeros += self.line.conditions(self._symbols.named[name], ends)
-        if zeros and ca.sprank(ca.jacobian_sparsity(column(zeros), self._variables[self.states :])) < len(
+        if zeros and ca.sprank(ca.jacobian_sparsity(column(zeros), self.variables[self.states :])) < len(
             zeros
         ):
             raise InputError(
@@ -190,20 +168,8 @@ class System:
         """From a moment and the variables' sizes: the size against which each algebraic equation is judged."""
         sizes = ca.SX.sym("size", self.size)
         zeros = self._equations[self.states :, 0]
-        moved = ca.fabs(ca.jacobian(zeros, self._variables)) @ sizes
+        moved = ca.fabs(ca.jacobian(zeros, self.variables)) @ sizes
         return Rowwise(column([self._moment, sizes]), column([moved + 1e-300]))
-
-    @cached_property
-    def element(self) -> Any:
-        """From an element's moments, a column each, and its width: what collocation makes zero.
-
-        The algebraic equations hold at the start too, since a switch can make their unknowns jump there.
-        """
-        moments, width = ca.SX.sym("m", self._moment.numel(), self.basis.size), ca.SX.sym("h")
-        values, states = self.equations.function(moments), self.states
-        slopes = moments[:states, :] @ ca.DM(self.basis.slopes(self.basis.nodes[1:]).T)
-        zeros = column([ca.vec(slopes - width * values[:states, 1:]), ca.vec(values[states:, :])])
-        return ca.Function("element", [moments, width], [zeros])
 
     def _names(self, fields: bool) -> list[str]:
         model, params = self.model, self.params

@@ -1,5 +1,7 @@
 """A solution as tables. They are long, so that a model's names never become column names."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -15,6 +17,11 @@ def _finite(values: Floats) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def _texts(names: list[str], each: int) -> Any:
+    """Many times quicker than having pandas convert every row's text."""
+    return pd.array(names, "str").repeat(each)
+
+
 def _role(trajectory: Trajectory, name: str) -> str:
     system = trajectory.mesh.system
     if name in system.columns:
@@ -28,8 +35,8 @@ def solution_tables(trajectory: Trajectory, half_band: Floats | None = None) -> 
     if names := system.scalar_names:
         values = _finite(trajectory.scalars(times))
         columns = {
-            "variable": np.repeat(names, len(times)),
-            "role": np.repeat([_role(trajectory, name) for name in names], len(times)),
+            "variable": _texts(names, len(times)),
+            "role": _texts([_role(trajectory, name) for name in names], len(times)),
             "t": np.tile(times, len(names)),
             "value": values.T.ravel(),
         }
@@ -37,10 +44,10 @@ def solution_tables(trajectory: Trajectory, half_band: Floats | None = None) -> 
             columns |= {"low": (values - half_band).T.ravel(), "high": (values + half_band).T.ravel()}
         tables["trajectory"] = pd.DataFrame(columns)
     if names := system.field_names:
-        name, t, x = np.meshgrid(names, times, system.positions, indexing="ij")
+        _, t, x = np.meshgrid(range(len(names)), times, system.positions, indexing="ij")
         values = _finite(trajectory.fields(times)).swapaxes(0, 1)
         tables["fields"] = pd.DataFrame(
-            {"variable": name.ravel(), "t": t.ravel(), "x": x.ravel(), "value": values.ravel()}
+            {"variable": _texts(names, t[0].size), "t": t.ravel(), "x": x.ravel(), "value": values.ravel()}
         )
     tables["residuals"] = _residuals(trajectory, times)
     return tables
@@ -54,5 +61,5 @@ def _residuals(trajectory: Trajectory, times: Floats) -> pd.DataFrame:
     owners = system.owners[: system.states]
     found = {f"{name}'": left[:, np.flatnonzero(owners == name)].max(axis=1) for name in system.model.rates}
     found |= {f"algebraic {at + 1}": left[:, system.states + at] for at in range(len(system.model.algebraic))}
-    columns = {"equation": np.repeat(list(found), len(times)), "t": np.tile(times, len(found))}
+    columns = {"equation": _texts(list(found), len(times)), "t": np.tile(times, len(found))}
     return pd.DataFrame(columns | {"residual": np.concatenate(list(found.values()))})

@@ -50,14 +50,16 @@ class Trajectory:
             .reshape(-1, system.basis.size, system.size)
             .max(axis=1)
         )
-        starts = np.abs(self.nodes[0])
+        # Solving leaves a trace in what starts at 0, so the states' starts are the model's own.
+        starts = np.abs(self.nodes[0]) * (np.abs(self.nodes[0]) > 1e-10 * np.abs(self.nodes[0]).max())
+        starts[: system.states] = np.abs(system.start(self.mesh.constants[None])[0, : system.states])
         for name in system.model.boundaries:
             own = system.owners == name
             sizes[:, own], starts[own] = sizes[:, own].max(axis=1, keepdims=True), starts[own].max()
         sizes = np.maximum.accumulate(sizes)
         # What starts from nothing has no size of its own at first, and rounding leaves a trace in what stays 0.
         least = 1e-2 * sizes[-1] + 1e-10 * sizes[-1].max() + 1e-300
-        return np.asarray(np.maximum(sizes, np.where(starts > 1e-10 * starts.max(), 0, least)))
+        return np.asarray(np.maximum(sizes, np.where(starts > 0, 0, least)))
 
     @cached_property
     def defects(self) -> Floats:

@@ -107,6 +107,24 @@ def test_a_field_is_controlled_through_its_boundary():
     assert curve(outcome, "u")[1] == pytest.approx(0.5, rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ({"minimise": "integral(u^2) + (final(y) - 1)^2"}, 0.5),
+        ({"minimise": "integral(u^2) - 2 * min(final(y), 5)"}, -1),
+        ({"minimise": "integral(u^2) - final(y)", "constraints": ["3 - 8 * y >= 1"]}, 1 / 16 - 1 / 4),
+        ({"minimise": "integral(u^2) - final(y)", "constraints": ["y^2 <= 1/16", "u <= 2 * t + 9"]}, -3 / 16),
+        ({"minimise": "integral(u^2) - final(log(y))"}, 0.5 + np.log(2) / 2),
+    ],
+    ids=["curved total", "kinked total", "bound", "curved constraint", "no value at the start"],
+)
+def test_goals_of_every_shape_reach_their_closed_form(goal, expected):
+    result = run(
+        equations=["y' = u"], initial={"y": 0}, controls={"u": {"guess": 0.1}}, pieces=4, **goal
+    ).result
+    assert result.objective == pytest.approx(expected, rel=1e-6)
+
+
 def test_the_optimum_does_not_depend_on_the_objectives_units():
     model = OPTIMA["bryson_denham"][1] | {"minimise": "1e-12 * integral(u^2 / 2)"}
     assert run(**model, pieces=6, control_degree=1).result.objective * 1e12 == pytest.approx(4, rel=1e-5)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.integrate import solve_ivp
+from scipy.integrate import odeint, solve_ivp
 from scipy.optimize import brentq
 
 from neurocourse.dynamics.analysis import solve
@@ -88,6 +88,33 @@ def test_an_unknown_jumps_with_a_switch_that_is_shorter_than_an_element():
     assert curve(outcome, "z")[1][99:103] == pytest.approx([0, root, root, 0], abs=1e-8)
 
 
+def test_a_long_oscillation_is_as_accurate_as_it_says():
+    outcome = run(
+        equations=["a' = a * (1.5 - b)", "b' = b * (a - 3)"], initial={"a": 1, "b": 1}, duration=300
+    )
+    times, values = curve(outcome, "a")
+    exact = odeint(
+        lambda y, _: [y[0] * (1.5 - y[1]), y[1] * (y[0] - 3)], [1, 1], times, rtol=1e-13, atol=1e-13
+    )
+    error = np.abs(values - exact[:, 0]).max() / values.max()
+    assert outcome.result.error_estimate / 3 < error < 1.5 * outcome.result.error_estimate < 1.5e-5
+
+
+def test_coupled_fields_and_a_state_that_they_feed_conserve_their_sum():
+    sealed = {"left": "dx({0}) = 0", "right": "dx({0}) = 0"}
+    outcome = run(
+        equations=[
+            "s' = total(b) - s",
+            "a' = dxx(a) - a * b + s",
+            "b' = 0.1 * dxx(b) + a * b - b",
+            "all = s + total(a + b)",
+        ],
+        initial={"s": 0, "a": "1 + cos(pi * x)", "b": 1},
+        space={"fields": {name: {end: text.format(name) for end, text in sealed.items()} for name in "ab"}},
+    )
+    assert curve(outcome, "all")[1] == pytest.approx(2, rel=1e-7) and outcome.result.final["s"] > 0.5
+
+
 def test_a_narrow_smooth_input_is_not_stepped_over():
     outcome = run(equations=["y' = exp(-((t - 41.3) / 0.03)^2)"], initial={"y": 1}, duration=100)
     assert outcome.result.final["y"] == pytest.approx(1 + 0.03 * np.sqrt(np.pi), rel=1e-5)
@@ -99,8 +126,24 @@ def test_accuracy_does_not_depend_on_units_or_growth(start, rate):
     assert outcome.result.final["y"] / start == pytest.approx(np.exp(rate), rel=1e-5)
 
 
+def test_a_tiny_start_counts_beside_a_large_one():
+    outcome = run(
+        equations=["s' = -s * i / 1e7", "i' = s * i / 1e7"], initial={"s": 1e7, "i": 1e-4}, duration=300
+    )
+    times, values = curve(outcome, "i")
+    assert values == pytest.approx(1e7 / (1 + 1e11 * np.exp(-times)), rel=1e-4)
+
+
+def test_an_oscillation_too_long_to_follow_is_not_silently_damped_away(monkeypatch):
+    monkeypatch.setattr("neurocourse.dynamics.mesh._MOST_VALUES", 2000)
+    model = {"equations": ["y' = v", "v' = -y"], "initial": {"y": 1, "v": 0}, "duration": 1e5}
+    with pytest.raises(InputError, match="too often for 1,000 elements"):
+        run(**model)
+    assert "Raise `elements`" in run(**model, elements=900).warnings[0]
+
+
 def test_the_residual_shows_a_mesh_that_is_too_coarse():
-    model = {"equations": ["y' = v", "v' = -y"], "initial": {"y": 0, "v": 1}, "duration": 30}
+    model = {"equations": ["y' = v", "v' = -y"], "initial": {"y": 0, "v": 1}, "duration": 30, "points": 3}
     coarse, fine = run(**model, elements=10), run(**model, elements=200)
     assert coarse.result.largest_residual > 1e4 * fine.result.largest_residual
     assert "tolerance of 1e-05 is not met" in coarse.warnings[0] and not fine.warnings

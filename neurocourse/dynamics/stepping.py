@@ -1,0 +1,145 @@
+"""Solving one element after another, and cutting those that prove too long on the way."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neurocourse.compiled import compiled
+from neurocourse.dynamics.newton import Equations, Factors, solve
+from neurocourse.dynamics.polynomials import Floats, Lagrange
+from neurocourse.dynamics.tape import run
+
+_SMOOTH = 1e-4
+"""With a defect under this, an element's polynomial is a good guess at the next one's."""
+
+
+class Basis(NamedTuple):
+    nodes: Floats
+    coefficients: Floats
+    derivative: Floats
+    """From the changes since an element's start to the slopes, both at its collocation points."""
+    first_slope: Floats
+    """Likewise to the slope at its start."""
+
+    @staticmethod
+    def of(basis: Lagrange) -> "Basis":
+        slopes = np.ascontiguousarray(basis.slopes(basis.nodes)[:, 1:])
+        return Basis(basis.nodes, basis.coefficients, slopes[1:], slopes[0])
+
+
+@compiled(inline="always")
+def _load(model: Equations, lane: int, values: Floats, context: Floats, time: float) -> None:
+    for at in range(len(values)):
+        model.registers[at, lane] = values[at]
+    for at in range(len(context)):
+        value = context[at] if at else time
+        model.registers[len(values) + at, lane] = model.slope_registers[len(values) + at, lane] = value
+
+
+@compiled(inline="always")
+def _extrapolate(model: Equations, basis: Basis, before: Floats, stretch: float) -> None:
+    size = len(basis.nodes)
+    for variable in range(before.shape[1]):
+        for point in range(size - 1):
+            model.registers[variable, point] = 0.0
+        for power in range(size - 1, -1, -1):
+            coefficient = 0.0
+            for node in range(size):
+                coefficient += basis.coefficients[power, node] * before[node, variable]
+            for point in range(size - 1):
+                share = 1 + stretch * basis.nodes[point + 1]
+                model.registers[variable, point] = model.registers[variable, point] * share + coefficient
+
+
+@compiled(inline="always")
+def _defect(model: Equations, basis: Basis, own: Floats, width: float, sizes: Floats, first: Floats) -> float:
+    """At the element's start, where the registers stand. What starts at 0 is judged once it has a size."""
+    run(model.code, model.registers, 1)
+    worst, largest = 0.0, 0.0
+    for variable in range(len(sizes)):
+        largest = max(largest, sizes[variable])
+    for state in range(model.states):
+        left, size = -width * model.registers[model.results[state], 0], sizes[model.owners[state]]
+        for point in range(len(basis.first_slope)):
+            left += basis.first_slope[point] * (own[point + 1, state] - own[0, state])
+        if (first[state] != 0 or size > 1e-10 * largest) and abs(left) < np.inf:
+            worst = max(worst, abs(left) / max(size, abs(own[-1, state])))
+    return worst
+
+
+@compiled(inline="always")
+def _jumps(contexts: Floats, element: int) -> bool:
+    jumps = element == 0
+    for at in range(contexts.shape[2]):
+        now = contexts[element, 0, at]
+        jumps |= abs(now - contexts[element - 1, -1, at]) > 1e-12 * abs(now)
+    return jumps
+
+
+@compiled()
+def solve_elements(
+    model: Equations,
+    factors: Factors,
+    basis: Basis,
+    given: Floats,
+    contexts: Floats,
+    threshold: float,
+    shortest: float,
+    edges: Floats,
+    nodes: Floats,
+) -> int:
+    """Fill `edges` and `nodes` (element, node, variable) from their first entries. Gives the count of elements.
+
+    It stops early where it fails or has no more room. An element between the `given` edges is cut, down to
+    `shortest`, if it fails or its defect passes the threshold. Its parts get its own `contexts` but for the time.
+    """
+    size, variables, held = len(basis.nodes), nodes.shape[2], np.ones((1, 1))
+    sizes, done, element, iterations = np.zeros(variables), 0, 0, 0
+    wanted, factorised, defect = np.inf, 0.0, np.inf
+    while element < len(contexts) and done < len(nodes):
+        own, time, left = nodes[done], edges[done], given[element + 1] - edges[done]
+        jumps = time == given[element] and _jumps(contexts, element)
+        for variable in range(variables):
+            if done:
+                own[0, variable] = nodes[done - 1, -1, variable]
+            sizes[model.owners[variable]] = max(sizes[model.owners[variable]], abs(own[0, variable]))
+        if jumps and variables > model.states:  # The algebraic unknowns jump too, while the states are held.
+            _load(model, 0, own[0], contexts[element, 0], time)
+            if not solve(model, factors, held, 0.0, own[0], np.bool_(True)):
+                break
+            for variable in range(variables):
+                own[0, variable] = model.registers[variable, 0]
+
+        parts = max(np.ceil(left / max(wanted, shortest) - 1e-6), 1.0)
+        width = left / parts
+        for node in range(1, size):
+            _load(model, node - 1, own[0], contexts[element, node], time + width * basis.nodes[node])
+        if guessed := defect < _SMOOTH and not jumps and width < 3 * (time - edges[done - 1]):
+            _extrapolate(model, basis, nodes[done - 1], width / (time - edges[done - 1]))
+        stale = (
+            jumps or not (0 < iterations <= 2 and model.is_linear) or abs(width - factorised) > 1e-9 * width
+        )
+        iterations, factorised = solve(model, factors, basis.derivative, width, own[0], stale), width
+        if not iterations:
+            if width <= shortest and not guessed:
+                break
+            wanted, defect = wanted if guessed else width / 4, np.inf
+            continue
+
+        for node in range(1, size):
+            for variable in range(variables):
+                own[node, variable] = model.registers[variable, node - 1]
+        _load(model, 0, own[0], contexts[element, 0], time)
+        found = _defect(model, basis, own, width, sizes, nodes[0, 0])
+        growth = min(max((0.5 * threshold / found) ** (1 / size), 0.2), 4.0) if threshold < np.inf else 4.0
+        if found > 1.5 * threshold and width > shortest:
+            wanted = width * growth
+            continue
+        # A width that is kept lets a linear model keep its factors. A given element is tried whole if it may do.
+        wanted = width if model.is_linear and 0.9 < growth < 1.4 else width * growth
+        done, defect = done + 1, found
+        edges[done] = time + width if parts > 1 else given[element + 1]
+        if parts == 1:
+            element += 1
+            wanted *= 2
+    return done
