@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,9 @@ def _as_a_spreadsheet_leaves_it(code: str) -> str:
 def number_people(draft: Draft) -> None:
     """Fill `codes` and `person`."""
     encoded = draft.sources["participant"].cells.fill_null("").dictionary_encode()
-    usable = np.array([_usable_code(text) is not None for text in encoded.dictionary.to_pylist()], dtype=bool)
-    draft.codes = pd.Index([*encoded.dictionary.filter(usable).to_pylist(), None], dtype="str")
+    texts = encoded.dictionary.to_pylist()
+    usable = np.array([_usable_code(text) is not None for text in texts], dtype=bool)
+    draft.codes = pd.Index([*compress(texts, usable), None], dtype="str")
     draft.person = np.where(usable, np.cumsum(usable) - 1, usable.sum())[encoded.indices.to_numpy()]
 
 
@@ -38,7 +40,8 @@ def leave_out_furniture(draft: Draft) -> None:
     """Rows that belong to the table's layout and not to a person."""
     table, header = draft.table, draft.sources["participant"].column
     nameless = draft.person == len(draft.codes) - 1
-    if header in draft.codes or nameless.any():  # Files that were joined end to end.
+    codes = draft.codes[:-1].tolist()
+    if header in codes or nameless.any():  # Files that were joined end to end.
         same = [
             pc.equal(cells, name).fill_null(not name)
             for name, cells in zip(table.names, table.columns, strict=True)
@@ -50,8 +53,8 @@ def leave_out_furniture(draft: Draft) -> None:
             _DIGIT_FIRST.match(cells[0].as_py() or "") for cells in table.columns
         ):
             draft.leave_out(np.arange(len(nameless)) == 0, "continues the header, as a row of units does")
-    sums = draft.codes.str.lower().isin(_SUMS) & ~draft.codes.isin(draft.study.people["participant"])
-    if sums.any():
+    if words := {code for code in codes if code.lower() in _SUMS} - draft.study.codes:
+        sums = draft.codes.isin(words)
         dated = draft.given(draft.when) if draft.when else np.zeros(len(nameless), dtype=bool)
         draft.leave_out(sums[draft.person] & ~dated, "sums up the other rows")
 
@@ -76,7 +79,7 @@ def check_codes(draft: Draft) -> None:
 
 def _lookalikes(draft: Draft) -> np.ndarray:
     """Which codes are new, and resemble an enrolled one or a commoner one in the file."""
-    enrolled = set(draft.study.people["participant"].tolist())
+    enrolled = draft.study.codes
     taken = {_as_a_spreadsheet_leaves_it(code) for code in enrolled}
     spellings = defaultdict(list)
     for place, code in enumerate(draft.codes[:-1].tolist()):

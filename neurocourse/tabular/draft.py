@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 from neurocourse.records.base import Record
 from neurocourse.tabular.fields import FieldSpec, field_specs
 from neurocourse.tabular.findings import Findings
-from neurocourse.tabular.numbers import Decimal, marks_shown, without_missing
+from neurocourse.tabular.numbers import NO_TEXT, Decimal, marks_shown, without_missing
 from neurocourse.tabular.schema import ReadOptions
 from neurocourse.tabular.table import Table, filled, simplified
 from neurocourse.tabular.zones import Timeline
 
 Mask = NDArray[np.bool_]
+
+_NOBODY = pd.DataFrame({"participant": pd.array([], "str")})
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,17 @@ class Study:
     """What is known before the file arrives."""
 
     timezone: str = "UTC"
-    people: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"participant": pd.array([], "str")}))
+    people: pd.DataFrame = field(default_factory=lambda: _NOBODY)
     """`participant`, and any fields of `Participant`."""
     zones: pd.DataFrame | None = None
     """`participant, since, timezone`, with `since` in UTC, and NaT for a person's first zone."""
     have_records: Callable[[list[str]], list[str]] = lambda codes: []
     """Those of the codes under which something dated is stored."""
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @cached_property
+    def codes(self) -> frozenset[str]:
+        return frozenset(self.people["participant"].tolist())
 
 
 @dataclass(frozen=True)
@@ -145,7 +151,8 @@ class Draft:
         return found
 
     def refuse(self, rows: Mask, column: str | None, message: str) -> None:
-        self.findings.errors.add(self.table.rows[rows & ~self.left_out], column, message)
+        if rows.any():
+            self.findings.errors.add(self.table.rows[rows & ~self.left_out], column, message)
 
     def leave_out(self, rows: Mask, reason: str) -> None:
         self.findings.excluded.add(self.table.rows[rows & ~self.left_out], None, reason)
@@ -153,7 +160,7 @@ class Draft:
 
 
 def only_where(source: Source, rows: Mask) -> Source:
-    return replace(source, cells=pc.if_else(rows, source.cells, pa.scalar(None, pa.string())))
+    return replace(source, cells=pc.if_else(rows, source.cells, NO_TEXT))
 
 
 def translated(cells: pa.StringArray, change: Callable[[str], str | None]) -> pa.StringArray:

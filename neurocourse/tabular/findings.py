@@ -22,7 +22,8 @@ class Notes:
             self._parts.append((numbers, column, message))
 
     def rows(self) -> NDArray[np.int64]:
-        return np.unique(np.concatenate([np.empty(0, np.int64), *(rows for rows, _, _ in self._parts)]))
+        parts = [rows for rows, _, _ in self._parts]
+        return np.unique(np.concatenate(parts)) if parts else np.empty(0, np.int64)
 
     def summary(self) -> list[str]:
         """Each message once, with how many rows it is about."""

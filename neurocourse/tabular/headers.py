@@ -8,6 +8,7 @@ import pyarrow as pa
 from neurocourse.errors import InputError
 from neurocourse.tabular.draft import Draft, Layout, Source, translated
 from neurocourse.tabular.fields import field_specs
+from neurocourse.tabular.ranges import without_range
 from neurocourse.tabular.schema import ReadOptions
 from neurocourse.tabular.table import Recognise, simplified
 
@@ -22,7 +23,7 @@ _WHEN = (
 _DATE = "date visitdate assessmentdate dateofvisit dateofassessment examdate testdate day"
 _DAYS = "days studyday visitday daysfrombaseline dayssincebaseline timedays delta"
 _BRACKETED = re.compile(r"\s*[(\[（]([^()\[\]（）]*)[)\]）]\s*$")
-_PADDING = re.compile(r"(score|rating|level|vas|nrs|subscore)$|^(vas|nrs)")
+_PADDING = re.compile(r"(score|rating|level|scale|vas|nrs|subscore|mm){1,3}$|^(vas|nrs)")
 
 
 def split_brackets(header: str) -> tuple[str, str | None]:
@@ -33,10 +34,14 @@ def split_brackets(header: str) -> tuple[str, str | None]:
     return header[: found.start()], found[1].strip() or None
 
 
-def _spellings(header: str) -> tuple[str, ...]:
-    """The header as it stands, then without a unit, then without words such as "score"."""
-    whole = simplified(header)
-    bare = simplified(split_brackets(header)[0]) if header.endswith((")", "]", "）")) else whole
+def _spellings(header: str, layout: Layout) -> tuple[str, ...]:
+    """The header as it stands, then without a unit or a rating's range, then without words such as "score"."""
+    whole, shorter = simplified(header), header
+    if header.endswith((")", "]", "）")):
+        shorter = split_brackets(header)[0]
+    if layout.ratings and not whole.isalpha():
+        shorter = split_brackets(without_range(shorter))[0]
+    bare = whole if shorter == header else simplified(shorter)
     return whole, bare, _PADDING.sub("", bare)
 
 
@@ -58,7 +63,7 @@ def recogniser(layout: Layout, options: ReadOptions) -> Recognise:
     known = {name for names in targets(layout).values() for name in names}
     known |= {simplified(pair.split(":", 1)[-1]) for pair in options.map + options.measure}
     known.discard("")
-    return lambda header: len(header) < 300 and not known.isdisjoint(_spellings(header))
+    return lambda header: len(header) < 300 and not known.isdisjoint(_spellings(header, layout))
 
 
 def find_column(draft: Draft, name: str, option: str) -> int:
@@ -86,7 +91,8 @@ def assign_columns(draft: Draft) -> None:
     known = targets(draft.layout)
     settled = _follow_options(draft, known)
     spellings = [
-        _spellings(header) + _spellings(draft.labels.get(header, "")) for header in draft.table.names
+        _spellings(header, draft.layout) + _spellings(draft.labels.get(header, ""), draft.layout)
+        for header in draft.table.names
     ]
     for target, names in known.items():
         if target in settled:
@@ -102,6 +108,20 @@ def assign_columns(draft: Draft) -> None:
         if ranked:
             best = [place for rank, place in ranked if rank == min(ranked)[0]]
             draft.sources[target] = draft.take(_only(draft, best, f"map={target}"), target)
+    _mention_lost_ratings(draft, settled)
+
+
+def _mention_lost_ratings(draft: Draft, settled: set[str]) -> None:
+    """`Fatigue now` may be the rating, or something else about fatigue. Only the caller knows."""
+    for rating in (
+        name for name in draft.layout.ratings if name not in settled and name not in draft.sources
+    ):
+        place = next((i for i in draft.free_places() if rating in simplified(draft.table.names[i])), None)
+        if place is not None:
+            draft.findings.remarks.append(
+                f"Column {place + 1} mentions {rating}, but was not read. If it is the rating, "
+                f"import the file again with `map={rating}:#{place + 1}` and a `reason`."
+            )
 
 
 def _follow_options(draft: Draft, known: dict[str, list[str]]) -> set[str]:
@@ -142,6 +162,8 @@ def _target(draft: Draft, name: str, known: dict[str, list[str]], option: str) -
 
 def recode(draft: Draft, source: Source, target: str, *, is_number: bool) -> Source:
     """The source with the caller's replacements, from the option `recode`."""
+    if not draft.options.recode:
+        return source
     known = {**targets(draft.layout), "*": [], **{name: [] for name, _, _ in draft.measures or []}}
     changes = {}
     for entry in draft.options.recode:

@@ -40,7 +40,7 @@ def head(cells: pa.StringArray) -> pa.StringArray:
 
 def holds_clocks(source: Source) -> bool:
     sample = head(source.cells)
-    return bool(2 * np.sum(np.asarray(pc.match_substring_regex(sample, _CLOCK_ALONE))) > len(sample))
+    return bool(2 * pc.match_substring_regex(sample, _CLOCK_ALONE).true_count > len(sample))
 
 
 def counts_days(source: Source) -> bool:

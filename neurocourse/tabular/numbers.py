@@ -1,8 +1,9 @@
 """A column of text to numbers, in either decimal convention."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,7 +16,9 @@ Decimal = Literal["point", "comma"]
 
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "nat", "null", "\\n", ".", "-", "–", "—"})
 """How programs and people write that there is no value, in lower case."""
+NO_TEXT = pa.scalar(None, pa.string())
 
+_MISSING_TEXTS = pa.array(sorted(MISSING))
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{0} '’]\d{{3}})+"
 _WITH_POINT = re.compile(
     rf"[-+]?(?:(?:{_GROUPED.format(',')}|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII
@@ -23,6 +26,7 @@ _WITH_POINT = re.compile(
 _WITH_COMMA = re.compile(rf"[-+]?(?:(?:{_GROUPED.format('.')}|\d+)(?:,\d*)?|,\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _FROM_POINT = str.maketrans("", "", ", '’")
 _FROM_COMMA = str.maketrans(",", ".", ". '’")
+_ONES = str.maketrans("23456789", "11111111")
 
 
 @dataclass(frozen=True)
@@ -37,22 +41,25 @@ class Numbers:
 
 def without_missing(cells: pa.StringArray) -> pa.StringArray:
     """The column with NA and its like turned to null."""
-    missing = pc.is_in(pc.ascii_lower(cells), pa.array(sorted(MISSING)))
-    return pc.if_else(missing, pa.scalar(None, pa.string()), cells)
+    missing = pc.is_in(pc.ascii_lower(cells), _MISSING_TEXTS)
+    return pc.if_else(missing, NO_TEXT, cells)
 
 
 def marks_shown(cells: pa.StringArray) -> set[Decimal]:
     """The decimal marks that some number in the column's first rows can only be read with."""
-    marked = [text for text in cells[:200].unique().drop_null().to_pylist() if "." in text or "," in text]
-    return _marks(*np.array([_both_ways(text) for text in [*marked, "na"]]).T)
+    # Only a number's shape matters, and a column has few.
+    shapes = set(
+        "\0".join(filter(None, cells[:200].to_numpy(zero_copy_only=False))).translate(_ONES).split("\0")
+    )
+    return _marks(_both_ways(shape) for shape in shapes if "." in shape or "," in shape)
 
 
-def _marks(point: NDArray[np.float64], comma: NDArray[np.float64]) -> set[Decimal]:
-    only: dict[Decimal, NDArray[np.bool_]] = {
-        "point": np.isnan(comma) & ~np.isnan(point),
-        "comma": np.isnan(point) & ~np.isnan(comma),
+def _marks(readings: Iterable[tuple[float, float]]) -> set[Decimal]:
+    return {
+        "comma" if math.isnan(point) else "point"
+        for point, comma in readings
+        if math.isnan(point) != math.isnan(comma)
     }
-    return {mark for mark, rows in only.items() if rows.any()}
 
 
 def parse_numbers(
@@ -67,12 +74,13 @@ def parse_numbers(
     encoded = cells.dictionary_encode()
     spellings = [*encoded.dictionary.to_pylist(), "na"]
     index = encoded.indices.fill_null(len(spellings) - 1).to_numpy()
-    point, comma = np.array([_both_ways(text) for text in spellings]).T
+    readings = [_both_ways(text) for text in spellings]
+    point, comma = np.array(readings).T
     ambiguous = np.zeros(len(spellings), dtype=bool)
     if decimal:
         values = point if decimal == "point" else comma
     else:
-        shown = _marks(point, comma) or elsewhere
+        shown = _marks(readings) or elsewhere
         shows_point, shows_comma = "point" in shown, "comma" in shown
         differs = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
         has_comma = np.array(["," in text for text in spellings])

@@ -1,7 +1,6 @@
 """A file to a frame of valid records, with the reason for every row that is not among them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from neurocourse.tabular.findings import Findings, plural
 from neurocourse.tabular.headers import assign_columns, recode, recogniser
 from neurocourse.tabular.layouts import layout_of
 from neurocourse.tabular.moments import NOMINAL_DAY_ZERO, holds_clocks, read_dates, read_instants
-from neurocourse.tabular.rules import check_order, one_row_a_person, without_repeats
+from neurocourse.tabular.rules import Columns, check_order, one_row_a_person, picked, without_repeats
 from neurocourse.tabular.schema import ColumnUse, ReadOptions
 from neurocourse.tabular.table import Table, read_table
 from neurocourse.tabular.values import read_numbers, read_text
@@ -62,16 +61,18 @@ def read_records(
     draft = Draft(redcap.with_raw_headers(table, dictionary), layout, options, study or Study())
     try:
         _settle_sources(draft, dictionary)
-        frame = _without_refused(draft, _read_fields(draft))
+        columns = _without_refused(draft, _read_fields(draft))
     except InputError as error:
         raise ColumnsError(str(error), _column_uses(draft)) from None
-    check_order(draft, frame)
-    frame, repeats = (without_repeats if draft.when else one_row_a_person)(
-        draft, _without_refused(draft, frame)
+    check_order(draft, columns)
+    columns, repeats = (without_repeats if draft.when else one_row_a_person)(
+        draft, _without_refused(draft, columns)
     )
-    frame = _without_refused(draft, frame).reset_index(drop=True)
-    frame.insert(0, "participant", draft.codes.array.take(frame.pop("person").to_numpy()))
-    if "start_date" in frame:
+    columns = _without_refused(draft, columns)
+    frame = pd.DataFrame(
+        columns | {"participant": draft.codes.array.take(columns["participant"])}, copy=False
+    )
+    if "start_date" in draft.specs:
         frame.loc[frame["participant"].isin(draft.given_day_zero), "start_date"] = NOMINAL_DAY_ZERO
     given_day_zero = sorted(
         draft.given_day_zero and draft.given_day_zero & set(frame["participant"].unique())
@@ -166,7 +167,7 @@ def _require(draft: Draft, *names: str) -> None:
             raise InputError(f"No column was recognised as `{name}`. Name it with `map={name}:COLUMN`{days}.")
 
 
-def _read_fields(draft: Draft) -> pd.DataFrame:
+def _read_fields(draft: Draft) -> Columns:
     table, schema = draft.table, draft.layout.schema
     messages = [
         f"has {plural(len(cells), 'cell')}, but the header has {len(table.names)}"
@@ -174,7 +175,7 @@ def _read_fields(draft: Draft) -> pd.DataFrame:
     ]
     draft.findings.errors.add(list(table.ragged), None, messages)
     check_codes(draft)
-    columns: dict[str, Any] = {"row": table.rows, "person": draft.person}
+    columns: Columns = {"participant": draft.person, "row": table.rows}
     own_clock = None
     for name, spec in draft.specs.items():
         source = draft.sources.get(name)
@@ -189,35 +190,35 @@ def _read_fields(draft: Draft) -> pd.DataFrame:
                 draft.sources[f"{name}_date"] = dates
             instants, offsets, clock = read_instants(draft, spec, before=own_clock if borrows else None)
             own_clock = clock if name == draft.when else own_clock
-            columns |= {name: pd.DatetimeIndex(instants, tz="UTC"), f"{name}_offset": offsets}
+            columns |= {name: pd.DatetimeIndex(instants, tz="UTC").array, f"{name}_offset": offsets}
         elif spec.type == "date":
             columns[name] = read_dates(draft, spec)
         else:
             columns[name] = (read_numbers if spec.is_number else read_text)(draft, source, spec)
-    defaults = {name: spec.default for name, spec in draft.specs.items() if spec.default is not None}
-    frame = pd.DataFrame(columns, copy=False).fillna(defaults)
+        if spec.default is not None:
+            columns[name] = pd.Series(columns[name]).fillna(spec.default).values.copy()
     if schema.at_least_one:
         empty = np.all([pd.isna(columns[name]) for name in schema.at_least_one], axis=0)
         if empty.any():
             present = ", ".join(name for name in schema.at_least_one if name in draft.sources)
             draft.refuse(empty & ~draft.given(*schema.at_least_one), None, f"give at least one of {present}")
     if draft.measures is not None:
-        return _stacked(draft, frame)
-    return frame[~draft.left_out] if draft.left_out.any() else frame
+        return _stacked(draft, columns)
+    return picked(columns, ~draft.left_out) if draft.left_out.any() else columns
 
 
-def _blank(spec: FieldSpec, size: int) -> dict[str, Any]:
+def _blank(spec: FieldSpec, size: int) -> Columns:
     if spec.is_number:
         return {spec.name: np.full(size, np.nan)}
     if not spec.is_time:
         return {spec.name: pd.array(pa.nulls(size, pa.string()), dtype="str")}
-    never = pd.DatetimeIndex(np.full(size, "NaT", dtype="datetime64[us]"))
+    never = np.full(size, "NaT", dtype="datetime64[us]")
     if spec.type == "date":
         return {spec.name: never}
-    return {spec.name: never.tz_localize("UTC"), f"{spec.name}_offset": np.full(size, np.nan)}
+    return {spec.name: pd.DatetimeIndex(never, tz="UTC").array, f"{spec.name}_offset": np.full(size, np.nan)}
 
 
-def _stacked(draft: Draft, frame: pd.DataFrame) -> pd.DataFrame:
+def _stacked(draft: Draft, columns: Columns) -> Columns:
     """A record for each filled cell of a wide table."""
     measures, optional = draft.measures or [], replace(draft.specs["value"], required=False)
     values = np.column_stack([read_numbers(draft, source, optional) for _, _, source in measures])
@@ -228,18 +229,22 @@ def _stacked(draft: Draft, frame: pd.DataFrame) -> pd.DataFrame:
         )
     row, measure = np.nonzero(known)
     names, units = (pd.array([each[part] for each in measures], dtype="str") for part in (0, 1))
-    return frame.take(row).assign(name=names.take(measure), value=values[known], unit=units.take(measure))
+    return picked(columns, row) | {
+        "name": names.take(measure),
+        "value": values[known],
+        "unit": units.take(measure),
+    }
 
 
-def _without_refused(draft: Draft, frame: pd.DataFrame) -> pd.DataFrame:
+def _without_refused(draft: Draft, columns: Columns) -> Columns:
     refused = draft.findings.errors.rows()
-    return frame[~frame["row"].isin(refused)] if len(refused) else frame
+    return picked(columns, ~np.isin(columns["row"], refused)) if len(refused) else columns
 
 
 def _codes_by_row(draft: Draft) -> pd.Series:
     codes = pd.Series(draft.codes.array.take(draft.person), index=draft.table.rows)
     # A ragged row's cells may have shifted, so only a code that is known from elsewhere counts.
-    known = {*draft.codes.dropna(), *draft.study.people["participant"]} if draft.table.ragged else set()
+    known = {*draft.codes.dropna(), *draft.study.codes} if draft.table.ragged else set()
     ragged = {row: next(filter(known.__contains__, cells), None) for row, cells in draft.table.ragged.items()}
     return pd.concat([codes, pd.Series(ragged, dtype="str")]) if ragged else codes
 
@@ -248,10 +253,9 @@ def _column_uses(draft: Draft) -> list[ColumnUse]:
     """Headers are quoted only if they are headers: a file without any has a row of data in their place."""
     names = draft.table.names
     is_header = bool(draft.uses) or not any(character.isdigit() for name in names for character in name)
-    codes = set(draft.study.people["participant"].tolist())
     return [
         ColumnUse(
-            column=name[:200] if name and is_header and name not in codes else f"#{place + 1}",
+            column=name[:200] if name and is_header and name not in draft.study.codes else f"#{place + 1}",
             field=draft.uses.get(place, (None, None))[0],
             note=draft.uses.get(place, (None, None))[1],
         )

@@ -5,9 +5,10 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import islice
+from itertools import chain, filterfalse, islice
 
 import charset_normalizer
 import numpy as np
@@ -17,6 +18,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from neurocourse.errors import InputError
+from neurocourse.tabular.numbers import NO_TEXT
 from neurocourse.tabular.workbook import is_workbook, read_sheets
 
 MAX_COLUMNS = 5000
@@ -27,6 +29,7 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = ",;\t|"
 _PUNCTUATION = re.compile(r"[\W_]+")
 _NUMERIC = re.compile(r"[-+]?[\d.,][\d\s.,:/TZeE+-]*")
+_EMPTY = pa.scalar("")
 
 Recognise = Callable[[str], bool]
 
@@ -66,7 +69,7 @@ def read_table(data: bytes, recognise: Recognise | None = None, *, sheet: str | 
     The header is the row with the most names that `recognise` accepts. Failing that, it is the first
     full-width row of words. In a workbook the same test picks the sheet, unless `sheet` names it.
     """
-    known = cache(lambda name: bool(recognise and not _NUMERIC.fullmatch(name) and recognise(name)))
+    known = cache(lambda name: bool(name and recognise and not _NUMERIC.fullmatch(name) and recognise(name)))
     table = _from_workbook(data, known, sheet) if is_workbook(data) else _from_text(data, known)
     columns = [_trimmed(cells) for cells in table.columns]
     has_content = np.zeros(len(table.rows), dtype=bool)
@@ -77,18 +80,23 @@ def read_table(data: bytes, recognise: Recognise | None = None, *, sheet: str | 
 
 def _trimmed(cells: pa.StringArray) -> pa.StringArray:
     text = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.equal(text, ""), pa.scalar(None, pa.string()), text)
+    return pc.if_else(pc.equal(text, _EMPTY), NO_TEXT, text)
 
 
 def _find_header(head: Sequence[Sequence[str]], known: Recognise) -> tuple[int, tuple[int, int]]:
     """The header's index, and a score by which to compare separators or sheets."""
+    texts = filterfalse(_NUMERIC.fullmatch, set(chain.from_iterable(head)))
+    names = {cell for cell in texts if known(cell.strip())}
+    scores = {
+        at: (len({cell.strip() for cell in names.intersection(row)}), sum(bool(cell.strip()) for cell in row))
+        for at, row in enumerate(head)
+        if not names.isdisjoint(row)
+    }
+    if scores:
+        return max(scores.items(), key=lambda each: each[1])
     cells = [[cell.strip() for cell in row if cell.strip()] for row in head]
     if not any(cells):
         return 0, (-1, 0)
-    hits = [sum(map(known, set(row))) for row in cells]
-    if max(hits):
-        at = max(range(len(cells)), key=lambda i: (hits[i], len(cells[i]), -i))
-        return at, (hits[at], len(cells[at]))
     widths = Counter(len(row) for row, content in zip(head, cells, strict=True) if content)
     usual = max(widths, key=lambda width: (widths[width] * width, width))
     words = [
@@ -129,17 +137,12 @@ def _from_workbook(data: bytes, known: Recognise, sheet: str | None) -> Table:
     )
 
 
-def _split(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows, and where in the text each ends."""
-    stream = io.StringIO(text, newline="")
-    rows, ends = [], []
-    try:
-        for row in islice(csv.reader(stream, delimiter=separator), HEADER_SEARCH_ROWS):
-            rows.append(row)
-            ends.append(stream.tell())
-    except csv.Error:
-        pass  # An overlong cell ends the search: no header lies beyond one.
-    return rows, ends
+def _split(text: str, separator: str, count: int = HEADER_SEARCH_ROWS) -> tuple[list[list[str]], int]:
+    """The first rows, and where in the text they end."""
+    stream, rows = io.StringIO(text, newline=""), list[list[str]]()
+    with suppress(csv.Error):  # An overlong cell ends the search: no header lies beyond one.
+        rows.extend(islice(csv.reader(stream, delimiter=separator), count))
+    return rows, stream.tell()
 
 
 def _from_text(data: bytes, known: Recognise) -> Table:
@@ -152,11 +155,11 @@ def _from_text(data: bytes, known: Recognise) -> Table:
     splits = {each: _split(start, each) for each in [each for each in _SEPARATORS if each in start] or ","}
     found = {separator: _find_header(rows, known) for separator, (rows, _) in splits.items()}
     separator = max(found, key=lambda each: found[each][1])
-    (head, ends), at = splits[separator], found[separator][0]
+    head, at = splits[separator][0], found[separator][0]
     if not head or not any(cell.strip() for cell in head[at]):
         raise InputError("The file is empty, or has no header row.")
     names = _as_wide_as_the_rows(head[at], [row for row in head[at + 1 :] if any(row)])
-    body = text[ends[at] :].encode()
+    body = text[_split(start, separator, at + 1)[1] :].encode()
     del text, decoded
     _check_size(max(body.count(b"\n"), body.count(b"\r")), len(names))
     columns, rows, ragged = _parse(body, separator, len(names), first_row=at + 2)
@@ -169,7 +172,7 @@ def _as_wide_as_the_rows(names: list[str], rows: list[list[str]]) -> list[str]:
     if len(widths) != 1:
         return names
     width = widths.pop()
-    if any(names[width:]) or any(any(row[len(names) :]) for row in rows):
+    if width == len(names) or any(names[width:]) or any(any(row[len(names) :]) for row in rows):
         return names
     return (names + [""] * width)[:width]
 

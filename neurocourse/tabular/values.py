@@ -12,11 +12,11 @@ from neurocourse.errors import InputError
 from neurocourse.tabular.draft import Draft, Source
 from neurocourse.tabular.fields import FieldSpec
 from neurocourse.tabular.numbers import parse_numbers, without_missing
+from neurocourse.tabular.ranges import hinted_range, stated_range
 from neurocourse.tabular.schema import scale_ends
 
 # An export puts an apostrophe before text that a spreadsheet would run as a formula.
 _GUARD = re.compile(r"^'(?=[-=+@])")
-_RANGE_IN_HEADER = re.compile(r"[(\[]\D{0,20}?(\d{1,4}) ?(?:-|–|to|\.\.) ?(\d{1,4})\D{0,20}[)\]]")
 # Fewer different values past the top may be slips, or codes for a missing rating.
 _VALUES_OF_ANOTHER_SCALE = 5
 
@@ -50,10 +50,10 @@ def _rating_scale(
     draft: Draft, header: str, spec: FieldSpec, values: NDArray[np.float64]
 ) -> tuple[float, float]:
     """The ends of this column's ratings. One file may have fatigue out of 100 and pain out of 10."""
-    own, found = (spec.low, spec.high), _RANGE_IN_HEADER.search(header)
-    stated = (int(found[1]), int(found[2])) if found else None
-    if not stated and "%" in header and not draft.options.scale:  # With it, they may be shares of 1.
-        stated = (0, 100)
+    own, label = (spec.low, spec.high), draft.labels.get(header, "")
+    stated = stated_range(header) or stated_range(label)
+    if not stated and not draft.options.scale:  # With it, percentages may be shares of 1.
+        stated = hinted_range(f"{header} {label}")
     ends = scale_ends(draft.options.scale) if draft.options.scale else own
     if stated == own and set(ends) != set(own):
         ends = own

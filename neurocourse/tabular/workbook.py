@@ -9,6 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from neurocourse.errors import InputError
 from neurocourse.tabular.archive import is_zip, unpack
+from neurocourse.tabular.panics import refusing
 
 MAX_SHEET_CELLS = 10_000_000
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -23,7 +24,7 @@ def is_workbook(data: bytes) -> bool:
 
 def read_sheets(data: bytes, only: str | None = None) -> dict[str, list[list[str]]]:
     """The columns of each visible sheet, or of the one that `only` names or numbers."""
-    try:
+    with refusing(_DAMAGED, CalamineError, OverflowError):
         book = CalamineWorkbook.from_filelike(_checked(data) if is_zip(data) else io.BytesIO(data))
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -33,8 +34,6 @@ def read_sheets(data: bytes, only: str | None = None) -> dict[str, list[list[str
         if not names:
             raise InputError("The workbook has no such sheet. Give `sheet` a visible sheet's name or number.")
         return {name: _columns(book, name) for name in names}
-    except (CalamineError, OverflowError) as error:
-        raise InputError(_DAMAGED) from error
 
 
 def _checked(data: bytes) -> io.BytesIO:

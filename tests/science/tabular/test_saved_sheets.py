@@ -31,12 +31,42 @@ def test_a_column_out_of_ten_is_not_shrunk_with_the_others():
     [
         (ratings("Fatigue (0-100)", "Pain (1-7)", [(35, 2)]), {"scale": "0-100"}, "`pain` states a range"),
         (ratings("Fatigue (%)", "Pain", [(5, 2)]), {}, "scale=0-100"),
+        (ratings("Fatigue (mm)", "Pain", [(5, 2)]), {}, "scale=0-100"),
+        (ratings("Fatigue (7-point)", "Pain", [(5, 2)]), {}, "scale=1-7"),
         (ratings("Fatigue", "Pain", [(10 * step, 2) for step in range(8)]), {}, "6 of the 8 ratings"),
     ],
 )
 def test_no_row_is_taken_from_a_column_on_another_scale(text, options, cause):
     with pytest.raises(InputError, match=cause):
         read(text, **options)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Fatigue 0-{}",
+        "Fatigue (0–{})",
+        "fatigue_0_{}",
+        "Fatigue VAS 0 to {} mm",
+        "Fatigue /{}",
+        "Fatigue (out of {})",
+        "Fatigue (0 = none - {} = worst)",
+        "Fatigue (last 2-3 hours 0-{})",
+    ],
+)
+def test_a_range_in_the_header_is_followed_however_it_is_written(header):
+    def fatigue(top, **options):
+        return read(ratings(header.format(top), "Pain (0-10)", [(5, 2)]), **options).records["fatigue"][0]
+
+    assert (fatigue(10), fatigue(10, scale="0-100"), fatigue(100, scale="0-100")) == (5, 5, 0.5)
+    with pytest.raises(InputError, match="scale=0-100"):
+        fatigue(100)
+
+
+def test_a_rating_that_may_have_been_missed_is_mentioned():
+    text = ratings("Fatigue now", "Pain (last 24 h)", [(5, 2)])
+    assert "`map=fatigue:#3`" in read(text).findings.remarks[0]
+    assert read(text, map=["fatigue:#3"]).findings.remarks == []
 
 
 def test_the_date_is_reported_as_read_and_a_birth_year_is_no_measure():
