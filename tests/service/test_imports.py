@@ -39,6 +39,15 @@ def rows_on_disk(study):
     )
 
 
+def test_a_diary_night_of_20_hours_is_stored_with_a_warning(study):
+    text = "id,date,bedtime,wake\na,2024-07-01,23:00,07:00\na,2024-07-02,11:00,07:00\na,2024-07-03,,07:00\n"
+    job = send(study, text, "sleep-diary")
+    assert counts(job, "created") == (3,)
+    assert [warning[:38] for warning in job["warnings"]] == ["1 row: `bedtime` is more than 16 hours"]
+    entry = {"bedtime": "2024-07-03T11:00:00+01:00", "wake": "2024-07-04T07:00:00+01:00"}
+    assert len(ok(study.post("participants/a/sleep-diary", entry))["warnings"]) == 1
+
+
 def test_an_import_enrols_stores_once_and_is_audited(study):
     study.enrol("a", timezone="Asia/Tokyo")
     study.put("participants/a", {"timezone": "America/New_York", "timezone_since": "2024-03-01T00:00:00Z"})
