@@ -10,12 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from neurocourse.emg.recording import MAX_SAMPLES, Channel, Floats, Marker, Recording, cut_short, label
+from neurocourse.emg.recording import (
+    MAX_SAMPLES,
+    MAX_VALUE,
+    Bytes,
+    Channel,
+    Floats,
+    Marker,
+    Recording,
+    cut_short,
+    label,
+    mapped,
+)
 from neurocourse.errors import InputError
-
-Bytes = NDArray[np.uint8]
+from neurocourse.records.base import LATEST_YEAR
 
 _REVISIONS = range(30, 256)
 _MAX_CYCLE_SAMPLES = 2**18
@@ -118,15 +127,37 @@ def _deinterleaved(body: Bytes, channels: list[Any], wanted: int) -> Bytes:
 
 
 def _scaled(raw: Callable[[], Bytes], channel: Any) -> Floats:
-    values: Floats = np.multiply(raw().view(channel.dtype), channel.raw_scale_factor, dtype=np.float64)
-    values += channel.raw_offset
+    stored, gain, offset = raw().view(channel.dtype), channel.raw_scale_factor, channel.raw_offset
+    if not all(abs(each) <= MAX_VALUE for each in (gain, offset)):
+        raise _unreadable()
+    with np.errstate(invalid="ignore"):  # Damage can make the kind of NaN that signals.
+        values: Floats = np.multiply(stored, gain, dtype=np.float64)
+    if stored.dtype.kind == "f" and (np.isfinite(values) & (np.abs(values) > MAX_VALUE)).any():
+        raise InputError(
+            f"A sample is beyond {MAX_VALUE:g}, so the AcqKnowledge file is damaged. Save it again."
+        )
+    values += offset
     return values
+
+
+def _time_s(marker: Any, rate_hz: float) -> float:
+    """bioread reads a marker's sample as unsigned, which puts one before the start weeks after it."""
+    return float(((marker.sample_index + 2**31) % 2**32 - 2**31) / rate_hz)
+
+
+def _warnings(markers: list[Marker], duration_s: float) -> list[str]:
+    astray = sum(not 0 <= marker.time_s <= duration_s for marker in markers)
+    warning = (
+        f"{astray} of {len(markers)} markers lie outside the recording. If it was edited, "
+        "the others may have moved too; a trigger channel is safer."
+    )
+    return [warning] if astray else []
 
 
 def read_acq(path: Path) -> Recording:
     reader = _headers(path)
     file = reader.datafile
-    content: Bytes = np.asarray(np.memmap(path, np.uint8, "r"))
+    content = mapped(path)
     channels = []
     for place, channel in enumerate(file.channels):
         if reader.is_compressed:
@@ -140,6 +171,16 @@ def read_acq(path: Path) -> Recording:
             raise cut_short("it ends inside the samples")
         name, unit, samples = label(channel.name), label(channel.units), partial(_scaled, raw, channel)
         channels.append(Channel(name, unit, channel.samples_per_second, channel.point_count, samples))
-    markers = [Marker(m.time_index, label(m.text), m.type_code == "stim") for m in file.event_markers]
-    created = file.earliest_marker_created_at
-    return Recording("BIOPAC acq", channels, markers, created.date() if created else None)
+    rate_hz, events = file.samples_per_second, file.event_markers
+    if not 0 < rate_hz < math.inf:
+        raise _unreadable()
+    markers = [Marker(_time_s(m, rate_hz), label(m.text), m.type_code == "stim") for m in events]
+    duration_s = max(each.point_count * each.frequency_divider for each in file.channels) / rate_hz
+    # Appended segments are joined without a gap in time, but no sweep may run across a join.
+    joins = {_time_s(m, rate_hz) for m in events if m.type_code == "apnd"}
+    starts_s = np.array([0.0, *sorted(at for at in joins if 0 < at < duration_s)])
+    # Where the field is zero or junk, the year shows it.
+    days = [m.date_created_utc.date() for m in events if m.date_created_utc]
+    day = min((day for day in days if 1970 < day.year <= LATEST_YEAR), default=None)
+    warnings = _warnings(markers, duration_s)
+    return Recording("BIOPAC acq", channels, markers, day, starts_s, starts_s, warnings)

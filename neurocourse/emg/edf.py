@@ -5,7 +5,6 @@ and pyedflib refuses gaps. The file is mapped, and a channel is decoded when it 
 """
 
 import math
-import re
 from contextlib import suppress
 from datetime import date
 from functools import partial
@@ -14,24 +13,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from neurocourse.blink.conditions import names_a_trial
-from neurocourse.emg.recording import (
-    MAX_MARKERS,
-    Channel,
-    Floats,
-    Marker,
-    Recording,
-    check_count,
-    cut_short,
-    label,
-)
+from neurocourse.emg.annotations import decoded, read_annotations
+from neurocourse.emg.recording import MAX_VALUE, Bytes, Channel, Floats, Recording, cut_short, mapped
 from neurocourse.errors import InputError
 
-Bytes = NDArray[np.uint8]
-
 _BDF_MAGIC = b"\xffBIOSEMI"
-_MAX_ANNOTATED_RECORDS = 2_000_000
-_MAX_ANNOTATION_BYTES = 2**23
+_ANNOTATIONS = frozenset({"EDF Annotations", "BDF Annotations"})
+_UNKNOWN_LENGTH = -1
+_NEVER_CLOSED = (
+    "The header gives no length, as when a recorder is not stopped in order. "
+    "Every record is whole and was read; check that the last stimuli are there."
+)
 _SIGNAL_FIELDS = {
     "label": 16,
     "transducer": 80,
@@ -43,7 +35,6 @@ _SIGNAL_FIELDS = {
     "prefiltering": 80,
     "samples per record": 8,
 }
-_ANNOTATION = re.compile(rb"([+-]\d{1,12}(?:\.\d*)?)(?:\x15[\d.]*)?\x14([^\x00]*)")
 
 
 def is_edf(head: bytes) -> bool:
@@ -55,18 +46,13 @@ def _damaged(what: str) -> InputError:
 
 
 def _number(raw: bytes, what: str) -> float:
-    with suppress(ValueError):
-        if math.isfinite(value := float(raw.replace(b",", b".").strip(b"\0 "))):
-            return value
-    raise _damaged(what)
-
-
-def _text(raw: bytes) -> str:
-    # The format asks for ASCII, and UTF-8 in annotations; older devices write Latin-1.
     try:
-        return label(raw.decode())
-    except UnicodeDecodeError:
-        return label(raw.decode("latin-1"))
+        value = float(raw.replace(b",", b".").strip(b"\0 "))
+    except ValueError:
+        raise _damaged(what) from None
+    if not abs(value) <= MAX_VALUE:
+        raise _damaged(what)
+    return value
 
 
 def _digital(block: Bytes, width: int) -> NDArray[np.int16] | NDArray[np.int32]:
@@ -83,10 +69,11 @@ def _physical(block: Bytes, width: int, signal: dict[str, bytes]) -> Floats:
         _number(signal[name], name)
         for name in ("physical minimum", "physical maximum", "digital minimum", "digital maximum")
     )
-    if digital_high == digital_low:
+    if abs(digital_high - digital_low) < 1:
         raise _damaged("digital range")
     gain = (high - low) / (digital_high - digital_low)
-    values: Floats = np.multiply(_digital(block, width), gain, dtype=np.float64).ravel()
+    values = _digital(block, width).astype(np.float64).ravel()
+    values *= gain
     values += low - gain * digital_low
     return values
 
@@ -108,40 +95,6 @@ def _day(header: bytes) -> date | None:
     return None
 
 
-def _identity(header: bytes) -> re.Pattern[str]:
-    """Matches the patient field's words, which some systems repeat in annotations.
-
-    Laboratories also write the condition there, as in P01_Left_near, and the annotations need those words.
-    """
-    parts = re.split(r"[\s_,^]+", _text(header[8:88]))
-    words = {word for word in parts if len(word) > 2 and not names_a_trial(word)}
-    return re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, words)) or '(?!)'})(?![^\W_])", re.IGNORECASE)
-
-
-def _annotations(blocks: list[Bytes], identity: re.Pattern[str]) -> tuple[Floats, list[Marker]]:
-    """When each record starts, counted from the first, and the markers on that clock."""
-    starts, notes = [], []
-    check_count(len(blocks) * len(blocks[0]), _MAX_ANNOTATED_RECORDS, "records of annotations")
-    check_count(
-        max(block.shape[1] for block in blocks), _MAX_ANNOTATION_BYTES, "bytes of annotations a record"
-    )
-    for place, block in enumerate(blocks):
-        data, width = block.tobytes(), block.shape[1]
-        for first in range(0, len(data), width):
-            found = _ANNOTATION.findall(data, first, first + width)
-            if place == 0:
-                if not found:
-                    raise _damaged("time-keeping annotation")
-                starts.append(float(found[0][0]))
-            for onset, texts in found:
-                if texts != b"\x14":
-                    notes += [(float(onset), text) for text in texts.split(b"\x14") if text]
-                    check_count(len(notes), MAX_MARKERS, "markers")
-    shown = {text: identity.sub("[removed]", _text(text)) for text in {text for _, text in notes}}
-    notes.sort(key=lambda note: note[0])
-    return np.array(starts) - starts[0], [Marker(round(at - starts[0], 9), shown[text]) for at, text in notes]
-
-
 def _signals(content: Bytes, count: int) -> list[dict[str, bytes]]:
     if count < 1:
         raise _damaged("number of signals")
@@ -157,22 +110,38 @@ def _signals(content: Bytes, count: int) -> list[dict[str, bytes]]:
 
 def _records(body: Bytes, promised: int, record_bytes: int) -> Bytes:
     whole, spare = divmod(body.size, record_bytes)
-    if promised == -1:
-        raise cut_short("its header gives no length, so the recorder never closed it")
-    if whole < promised:
+    if promised == _UNKNOWN_LENGTH:
+        if spare or not whole:
+            raise cut_short("its header gives no length, and it ends inside a record")
+    elif whole < promised:
         raise cut_short(f"it holds {whole:,} of the {promised:,} records that its header announces")
-    if whole > promised or promised < 1:
+    elif whole > promised or promised < 1:
         raise _damaged("number of records")
     return body[: body.size - spare].reshape(whole, record_bytes)
 
 
+def _after_gaps(starts: Floats, record_s: float, sample_s: float, *, announced: bool) -> list[int]:
+    """The records that follow a gap. Stamps are rounded, so a jump of under half a sample is none."""
+    jumps = (starts[1:] - starts[:-1] - record_s) / sample_s
+    in_order = (jumps >= -0.5).all() and not math.isnan(starts[0])
+    if announced and not in_order:
+        raise _damaged("time-keeping annotation")
+    later = jumps > 0.5
+    # A file that is called continuous may hold a few pauses. Stamps that are astray throughout mean nothing.
+    believed = announced or (in_order and 2 * np.count_nonzero(later) < later.size)
+    return [at + 1 for at in later.nonzero()[0].tolist()] if believed else []
+
+
 def read_edf(path: Path) -> Recording:
-    content: Bytes = np.asarray(np.memmap(path, np.uint8, "r"))
+    content = mapped(path)
     header = content[:256].tobytes()
     if len(header) < 256:
         raise cut_short("it ends inside the header")
     width = 3 if header.startswith(_BDF_MAGIC) else 2
     signals = _signals(content, int(_number(header[252:256], "number of signals")))
+    names = [decoded(signal["label"]) for signal in signals]
+    if _ANNOTATIONS.issuperset(names):
+        raise InputError("The file holds only annotations. Send the one with the signals.")
     lengths = [int(_number(signal["samples per record"], "record size")) for signal in signals]
     record_s = _number(header[244:252], "record duration")
     if min(lengths) < 1 or not 1e-6 <= record_s <= 1e6:
@@ -181,28 +150,27 @@ def read_edf(path: Path) -> Recording:
     records = _records(content[256 * (len(signals) + 1) :], promised, width * sum(lengths))
 
     channels, annotation_blocks, at = [], [], 0
-    for signal, length in zip(signals, lengths, strict=True):
-        name, block = _text(signal["label"]), records[:, at : at + width * length]
+    for name, signal, length in zip(names, signals, lengths, strict=True):
+        block = records[:, at : at + width * length]
         at += width * length
-        if name in ("EDF Annotations", "BDF Annotations"):
+        if name in _ANNOTATIONS:
             annotation_blocks.append(block)
             continue
         samples = partial(_physical, block, width, signal)
-        codes = partial(_status_codes, block) if width == 3 and name == "Status" else None
+        codes = partial(_status_codes, block) if width == 3 and name.lower() == "status" else None
         rate = round(length / record_s, 9)
-        channels.append(Channel(name, _text(signal["unit"]), rate, length * promised, samples, codes))
+        channels.append(Channel(name, decoded(signal["unit"]), rate, length * len(records), samples, codes))
 
     family = "BDF" if width == 3 else "EDF"
     has_gaps = header[195:197] == b"+D"
+    warnings = [_NEVER_CLOSED] * (promised == _UNKNOWN_LENGTH)
     if not annotation_blocks:
         if has_gaps:
             raise _damaged("time-keeping annotation")
-        return Recording(family, channels, day=_day(header))
-    starts, markers = _annotations(annotation_blocks, _identity(header))
-    # Stamps are rounded, so a jump of under half a sample is no gap.
-    jumps = (np.diff(starts) - record_s) * max(lengths) / record_s if has_gaps else np.zeros(0)
-    if (jumps < -0.5).any():
-        raise _damaged("order of records")
-    firsts = np.append(0, np.flatnonzero(jumps > 0.5) + 1)
+        return Recording(family, channels, day=_day(header), warnings=warnings)
+    starts, markers = read_annotations(annotation_blocks, header[8:88])
+    sample_s = 1 / max(channel.sampling_rate_hz for channel in channels)
+    later = _after_gaps(starts, record_s, sample_s, announced=has_gaps)
+    starts_s, stored_s = np.array([0.0, *starts[later]]), np.array([0, *later]) * record_s
     kind = f"{family}+{'D' if has_gaps else 'C'}"
-    return Recording(kind, channels, markers, _day(header), starts[firsts], firsts * record_s)
+    return Recording(kind, channels, markers, _day(header), starts_s, stored_s, warnings)

@@ -10,7 +10,7 @@ from neurocourse.errors import InputError
 
 def read_recording(path: Path, *, sampling_rate_hz: float | None = None) -> Recording:
     """`sampling_rate_hz` is for a CSV file with no usable time column; the other formats state their own."""
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         head = file.read(256)
     if not head:
         raise InputError("The file is empty.")

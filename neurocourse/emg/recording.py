@@ -1,8 +1,10 @@
 """What every reader returns."""
 
+import mmap
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +12,14 @@ from numpy.typing import NDArray
 from neurocourse.errors import InputError
 
 Floats = NDArray[np.float64]
+Bytes = NDArray[np.uint8]
 
 MAX_CHANNELS = 1024
 MAX_SAMPLES = 100_000_000
 """In one channel."""
 MAX_MARKERS = 100_000
+MAX_VALUE = 1e30
+"""Far above any signal or clock, and far below where sums of squares overflow."""
 
 _MILLIVOLTS = {"v": 1e3, "volt": 1e3, "mv": 1.0, "millivolt": 1.0, "uv": 1e-3, "microvolt": 1e-3, "nv": 1e-6}
 
@@ -26,7 +31,13 @@ def millivolts_per(unit: str) -> float | None:
 
 def label(text: str) -> str:
     """A file's text, short and free of control characters."""
-    return "".join(c if c.isprintable() else " " for c in text.partition("\0")[0][:200]).strip()
+    text = text.partition("\0")[0][:200]
+    return (text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)).strip()
+
+
+def mapped(path: Path) -> Bytes:
+    with path.open("rb", buffering=0) as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
 
 def cut_short(detail: str) -> InputError:
@@ -45,7 +56,7 @@ class Channel:
     sampling_rate_hz: float
     sample_count: int
     samples: Callable[[], Floats]
-    """Decodes the channel, so that only those in use take memory. The file must still be there."""
+    """Decodes the channel, so that only those in use take memory. The array may be read-only."""
     codes: Callable[[], Floats] | None = None
     """The event codes of a status channel, without its housekeeping bits."""
 

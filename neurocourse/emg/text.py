@@ -12,6 +12,7 @@ import pyarrow as pa
 from neurocourse.emg.plain_numbers import read_plain
 from neurocourse.emg.recording import (
     MAX_MARKERS,
+    MAX_VALUE,
     Channel,
     Floats,
     Marker,
@@ -19,6 +20,7 @@ from neurocourse.emg.recording import (
     check_count,
     cut_short,
     label,
+    mapped,
     millivolts_per,
 )
 from neurocourse.errors import InputError
@@ -46,7 +48,8 @@ def _is_heading(name: str) -> bool:
 
 
 def _channel(name: str, unit: str, rate: float, values: Floats) -> Channel:
-    return Channel(label(name), label(unit), rate, values.size, values.copy)
+    values.flags.writeable = False
+    return Channel(label(name), label(unit), rate, values.size, lambda: values)
 
 
 def _numbers(table: Table, place: int) -> Floats:
@@ -62,6 +65,11 @@ def _numbers(table: Table, place: int) -> Floats:
             "could have a decimal comma or a thousands mark" if numbers.ambiguous[at] else "is not a number"
         )
         raise InputError(f"Row {table.rows[at]}, column {place + 1} {fault}. Write it like 1234.5.")
+    if (absurd := np.abs(numbers.values) > MAX_VALUE).any():
+        raise InputError(
+            f"Row {table.rows[absurd.argmax()]}, column {place + 1} is beyond {MAX_VALUE:g}, which no signal is. "
+            "Export the file again, or leave the cell empty."
+        )
     return numbers.values
 
 
@@ -81,18 +89,18 @@ def _acqknowledge(table: Table, lines: list[str], interval: re.Match[str]) -> Re
     labels = lines[described + 1 :][: 2 * len(places)]
     if not places or len(labels) < 2 * len(places) or step_s <= 0 or not len(table.rows):
         raise InputError("The AcqKnowledge text's header is incomplete. Export it again, with the header.")
-    channels = []
-    for place, name, unit in zip(places, labels[::2], labels[1::2], strict=True):
-        column = _numbers(table, place)
-        promised, values = column[0], column[1:]  # The first row counts the samples.
-        if not (promised >= 1 and promised % 1 == 0):
-            raise InputError(f"Row {table.rows[0]} should give each channel's number of samples.")
-        if values.size < promised or (values.size == promised and np.isnan(values[-1])):
-            raise cut_short(f"it holds fewer than the {promised:,.0f} samples that its header announces")
+    columns = [_numbers(table, place) for place in places]
+    counts, rows = [column[0] for column in columns], len(table.rows) - 1  # The first row counts the samples.
+    if not all(count >= 1 and count % 1 == 0 for count in counts):
+        raise InputError(f"Row {table.rows[0]} should give each channel's number of samples.")
+    channels, longest = [], max(counts)
+    for column, count, name, unit in zip(columns, counts, labels[::2], labels[1::2], strict=True):
+        if rows < count or (rows == count and np.isnan(column[-1])):
+            raise cut_short(f"it holds fewer than the {count:,.0f} samples that its header announces")
+        # A channel may stop a few samples early. One with half as many was sampled more slowly.
+        values = column[1 : 1 + int(count)] if rows == longest < 2 * count else column[1:]
         if np.isnan(values[-1]):
-            raise InputError(
-                "The channels differ in length. Send the .acq file, which keeps each one's rate."
-            )
+            raise InputError("The channels differ in rate. Send the .acq file, which keeps each one's.")
         channels.append(_channel(name, unit, round(1 / step_s, 6), values))
     return Recording("AcqKnowledge text", channels)
 
@@ -104,27 +112,29 @@ def _roundest(value: float, tolerance: float) -> float:
 
 def _clock(table: Table, place: int, unit: str | None) -> tuple[float, Floats, Floats]:
     """The sampling rate, and the stretches between gaps, from a column of rounded times."""
-    times = _numbers(table, place) * _SECONDS[unit or "s"]
-    steps = np.diff(times)
+    times, unit_s = _numbers(table, place), _SECONDS[unit or "s"]
+    steps = times[1:] - times[:-1]
     if steps.size < 2:
         raise InputError("The recording holds too few samples.")
-    if not (steps > 0).all():
-        row = table.rows[int(np.argmin(np.append(not np.isnan(times[0]), steps > 0)))]
+    shortest = steps.min()
+    if not shortest * unit_s > 1e-12:
+        row = table.rows[int(np.argmin(np.append(not np.isnan(times[0]), steps * unit_s > 1e-12)))]
         raise InputError(
             f"Row {row}: the time is missing or does not go forward. Mend it, or give `sampling_rate_hz`."
         )
-    usual = float(np.median(steps[:: 1 + steps.size // 5000]))
-    gaps = steps > 1.6 * usual
-    if gaps.mean() > 0.02 or steps.min() < 0.4 * usual:
+    usual = float(np.median(steps[:: 1 + steps.size // 1000]))
+    gaps = np.flatnonzero(steps > 1.6 * usual)
+    if gaps.size > 0.02 * steps.size or shortest < 0.4 * usual:
         raise InputError("The times are unevenly spaced. If they are only rounded, give `sampling_rate_hz`.")
     if unit is None and usual >= 0.02:
         raise InputError("The time column may be in seconds or milliseconds. Name it time_s or time_ms.")
-    regular = steps[~gaps]
-    rate = 1 / regular.mean()
-    rounding_s = (np.ptp(regular) + 1e-9) * (gaps.sum() + 1)
-    rate = _roundest(float(rate), rate * rounding_s / regular.sum())
-    firsts = np.append(0, np.flatnonzero(gaps) + 1)
-    return rate, times[firsts], firsts / rate
+    regular = np.delete(steps, gaps) if gaps.size else steps
+    covered_s = float(regular.sum()) * unit_s
+    rate = regular.size / covered_s
+    rounding_s = (float(regular.max() - shortest) * unit_s + 1e-9) * (gaps.size + 1)
+    rate = _roundest(rate, rate * rounding_s / covered_s)
+    firsts = np.append(0, gaps + 1)
+    return rate, times[firsts] * unit_s, firsts / rate
 
 
 def _timing(
@@ -188,13 +198,13 @@ def _csv(table: Table, sampling_rate_hz: float | None) -> Recording:
 def read_text(path: Path, sampling_rate_hz: float | None) -> Recording:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"A text recording may be {MAX_TEXT_BYTES >> 20} MB at most. Export it as EDF.")
-    content = path.read_bytes()
+    content = mapped(path)
     # AcqKnowledge lists the channels' names above its real header, where they must not pass for one.
-    is_export = b"sec/sample" in content[:2048].replace(b"\0", b"")
+    is_export = b"sec/sample" in content[:2048].tobytes().replace(b"\0", b"")
     recognise = _is_numbered if is_export else _is_heading
     try:
         table = (len(content) > _SHORT_BYTES and read_plain(content, recognise)) or read_table(
-            content, recognise
+            content.tobytes(), recognise
         )
     except InputError as error:
         raise InputError(

@@ -32,16 +32,6 @@ FILES = {
 }
 
 
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    def read(content, **options):
-        path = tmp_path_factory.mktemp("emg") / "upload"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_recording(path, **options)
-
-    return read
-
-
 def test_public_files_match_their_reference_values(reference_data):
     expected = json.loads((reference_data / "emg" / "expected.json").read_text())
     assert len(expected) >= 12
@@ -60,9 +50,11 @@ def test_public_files_match_their_reference_values(reference_data):
         assert list(outcome.tables["stimuli"]["time_s"]) == pytest.approx(truth["stimulus_times_s"], abs=1e-6)
         markers = truth.get("markers", [])
         assert [m.text for m in recording.markers] == [m["text"] for m in markers]
-        assert [m.time_s for m in recording.markers] == pytest.approx(
-            [m["time_s"] for m in markers], abs=1e-6
-        )
+        # bioread reads a negative sample number as one near 2 ** 32.
+        lap_s = 2**32 / recording.channels[0].sampling_rate_hz
+        signed = [m["time_s"] - lap_s * (m["time_s"] > lap_s / 2) for m in markers]
+        assert [m.time_s for m in recording.markers] == pytest.approx(signed, abs=1e-6)
+        assert any("outside" in text for text in outcome.warnings) == (min(signed, default=0) < 0)
 
 
 @pytest.mark.parametrize(("kind", "oracle"), [("edf", edfio.read_edf), ("bdf", edfio.read_bdf)])
@@ -200,7 +192,7 @@ SPELLINGS = st.tuples(st.sampled_from(["", "-"]), DIGITS, st.sampled_from([".", 
 @given(st.lists(st.tuples(*[SPELLINGS.map("".join)] * 2), min_size=1, max_size=3))
 def test_the_shortcut_for_plain_numbers_agrees_with_python_or_gives_up(rows):
     text = "time_s,emg\r\n" + "1,2\r\n" * 1000 + "".join(f"{a},{b}\r\n" for a, b in rows)
-    if table := read_plain(text.encode(), lambda name: name == "emg"):
+    if table := read_plain(np.frombuffer(text.encode(), np.uint8), lambda name: name == "emg"):
         found = np.array([cells.to_numpy(zero_copy_only=False)[1000:] for cells in table.columns]).T
         np.testing.assert_allclose(found, [[float(cell or "nan") for cell in row] for row in rows], 1e-14)
 
@@ -210,7 +202,7 @@ def test_a_long_csv_reads_alike_with_and_without_the_shortcut(read):
     text = "title\n\ntime_ms,emg,trigger\n" + "".join(
         f"{i},{v},{'' if i % 900 else 1}\n" for i, v in enumerate(values)
     )
-    assert read_plain(text.encode(), lambda name: name == "emg").rows[-1] == 4003
+    assert read_plain(np.frombuffer(text.encode(), np.uint8), lambda name: name == "emg").rows[-1] == 4003
     for content in (text, text + "\n\n"):
         recording = read(content)
         np.testing.assert_allclose(recording.channels[0].samples(), values, 1e-14)
