@@ -10,5 +10,8 @@ from tests.science.devices import fuzzing
 @pytest.mark.parametrize("name", fuzzing.FORMATS)
 @settings(max_examples=300, suppress_health_check=list(HealthCheck))
 @given(st.data())
-def test_a_damaged_file_is_read_or_refused(name, data):
+def test_a_damaged_file_is_read_or_refused(name, capfd, data):
     fuzzing.check(name, data)
+    # This would go to the worker's log. calamine's panic at an absurd date quotes nothing.
+    printed = capfd.readouterr().err
+    assert not printed or "\nTimeDelta::milliseconds out of bounds\n" in printed

@@ -39,6 +39,7 @@ _STORED_TABLES = """
     AND name IN ('settings', 'data', 'capsense', 'sleep')
     AND NOT EXISTS (SELECT 1 FROM pragma_table_xinfo(m.name) WHERE hidden)
 """
+_OTHER_COLUMNS = re.compile("axis[23]|vectormagnitude|vm|steps|lux|hr|inclinometer")
 _DAMAGED = "The .agd file is truncated or damaged. Export it again from ActiLife."
 
 
@@ -123,6 +124,10 @@ def read_actilife(stream: TextIO, head: list[str], options: Options) -> Recordin
     if all(cell[0].isalpha() for cell in cells(top) if cell) and label(top) not in ("", "nan", "na"):
         places = find_columns(top)
         places.setdefault("counts", len(places.keys() & {"date", "time"}))
+        if _OTHER_COLUMNS.match(label([*cells(top), "", ""][places["counts"]]) or "vm"):
+            raise InputError(
+                "The ActiLife file has no column Axis1, from which sleep is scored. Export it too."
+            )
         pieces = table_pieces(stream, top, places, header_row=row)
         if "time" in places:
             return read_timed_rows("actilife_csv", "actigraph", pieces, stamps)[0]

@@ -37,6 +37,8 @@ _LARGEST_MTN_BYTES = 2**27
 _MOST_TAGS_AND_ATTRIBUTES = 1_000_000
 _MOST_CHANNEL_EDITS = 1000
 _TOO_MANY_EDITS = "The .mtn file's log of edits is too long to read. Export it as CSV."
+_NO_DATA = -1
+"""What MotionWare writes over a stretch that someone has edited out."""
 _SLEEP_FIELD = "SleepRep:{}:SpreadSheetFriendlyValue"
 _SLEEP_TIMES = ("LightsOut", "Asleep", "Woke", "GotUp")
 
@@ -172,6 +174,7 @@ def _apply_channel(counts: Floats, epoch: int, item: Element) -> tuple[Floats, i
         epochs = np.arange(first, first + len(cells))
         counts[epochs] = read_counts(pc.if_else(pc.equal(cells, ""), None, cells), epochs + 1, "epoch")
         begin, first = end + 1, first + len(cells)
+    counts[counts == _NO_DATA] = np.nan
     return counts, epoch
 
 

@@ -7,8 +7,9 @@ megabytes of blocks at a time.
 import re
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import starmap
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,7 +18,9 @@ import numpy as np
 
 from neurocourse.actigraphy.formats.timeline import EPOCH_ZERO
 from neurocourse.actigraphy.recording import Acceleration, Floats, Integers, Recording, check_size, cut_short
+from neurocourse.actigraphy.rests import SHORTEST_NIGHT_MINUTES
 from neurocourse.errors import InputError
+from neurocourse.tabular.panics import refusing
 
 EPOCH_SECONDS = 5
 PIECE_BYTES = 2**22
@@ -25,13 +28,24 @@ _CWA_BLOCK = 512
 _LONGEST_HEADER = 2**14
 _HEADER_LINES = 59
 _PAGE = b"Recorded Data"
+_PAGE_DIGITS = 3600
+_PAGE_PARTS = re.compile(
+    rb"\n(Page Time: *\d{4}-[-\d]{3,5} [:\d]{9,12}) *\r?\n(?:.{0,99}\n){4}"
+    rb"(Measurement Frequency: *[1-9]\d{0,3})(?:[.,](\d{1,9}))? *(?:Hz *)?\r?\n([0-9A-Fa-f]{0,3601})"
+)
 _PAGE_COUNT = re.compile(rb"Number of Pages:(\d{1,9})")
 _CALIBRATION = re.compile(rb"^([xyz] (?:gain|offset)): *(-?\d{1,9})\s*$", re.MULTILINE)
-_RATE = re.compile(rb"\nMeasurement Frequency: *[1-9]\d{0,3}(?:\.\d+)? *\r?\n")
 _ZONE = re.compile(rb"Time Zone:GMT ?([-+])([01]\d):([0-5]\d)")
 _SKIPPED = "Some blocks of samples are damaged. Their epochs count as missing."
 _DOWNLOAD = "Download it from the device again."
 _DAMAGED = f"The raw file is damaged. {_DOWNLOAD}"
+
+
+@dataclass
+class _Tally:
+    pages: int = 0
+    sound_pages: int = 0
+    ends_inside_page: bool = False
 
 
 def read_cwa(path: Path) -> Recording:
@@ -39,18 +53,28 @@ def read_cwa(path: Path) -> Recording:
         raise cut_short("in the middle of a block of samples")
     with path.open("rb") as file:
         header = file.read(2 * _CWA_BLOCK)
-        return _reduce("cwa", (header + blocks for blocks in iter(lambda: file.read(PIECE_BYTES), b"")), [])
+        return _reduce("cwa", (header + blocks for blocks in iter(lambda: file.read(PIECE_BYTES), b"")))
 
 
 def read_geneactiv(path: Path) -> Recording:
-    warnings: list[str] = []
+    tally = _Tally()
     with path.open("rb") as file:
         header = file.read(_LONGEST_HEADER).partition(_PAGE)[0]
         file.seek(len(header))
-        recording = _reduce("geneactiv_bin", _geneactiv_pieces(file, header, warnings), warnings)
+        recording = _reduce("geneactiv_bin", _geneactiv_pieces(file, header, tally))
+    warnings = [_SKIPPED] if tally.sound_pages < tally.pages - tally.ends_inside_page else recording.warnings
+    announced = int(found[1]) if (found := _PAGE_COUNT.search(header)) else 0
+    if tally.pages < announced or tally.ends_inside_page:
+        where = (
+            f"at page {tally.pages:,} of {announced:,}" if tally.pages < announced else "inside its last page"
+        )
+        # A fragment too short to hold a night can be described, as nothing is stored from it.
+        if len(recording.counts) * EPOCH_SECONDS >= 60 * SHORTEST_NIGHT_MINUTES:
+            raise cut_short(where)
+        warnings = [*warnings, f"The file is truncated: it ends {where}, too soon to hold a night."]
     zone = _ZONE.search(header)
     offset = int(zone[1] + zone[2]) * 60 + int(zone[1] + zone[3]) if zone else None
-    return replace(recording, header_offset=offset)
+    return replace(recording, header_offset=offset, warnings=warnings)
 
 
 def _calibration(header: bytes) -> bytes:
@@ -66,37 +90,46 @@ def _calibration(header: bytes) -> bytes:
     return b"\r\n".join(lines) + b"\r\n" * (_HEADER_LINES + 1 - len(lines))
 
 
-def _geneactiv_pieces(file: BinaryIO, header: bytes, warnings: list[str]) -> Iterator[bytes]:
-    calibration, rest, pages = _calibration(header), b"", 0
+def _clean_page(time: bytes, rate: bytes, decimals: bytes, digits: bytes) -> bytes:
+    """Ten lines with nothing in them but what was checked.
+
+    actfast loses its place after a missing line, takes a rate with a decimal comma as 1 Hz, and prints a
+    page's samples on stderr if they hold a byte that is not ASCII.
+    """
+    return b"%b\n%b.%b\n\n\n\n\n\n\n\n%b\n" % (time, rate, decimals or b"0", digits)
+
+
+def _geneactiv_pieces(file: BinaryIO, header: bytes, tally: _Tally) -> Iterator[bytes]:
+    calibration, rest = _calibration(header), b""
     while piece := rest + (more := file.read(PIECE_BYTES)):
         cut = piece.rfind(_PAGE) if len(more) == PIECE_BYTES else len(piece)
         if cut <= 0:
             raise InputError(_DAMAGED)
         piece, rest = piece[:cut], piece[cut:]
-        count = piece.count(_PAGE)
-        pages += count
-        # Some computers write the rate with a decimal comma. actfast takes one that it cannot read as 1 Hz.
-        piece = piece.replace(b",", b".").rstrip()
-        if len(_RATE.findall(piece)) < count - (not rest):  # The last page may be cut short.
-            raise InputError(_DAMAGED)
-        yield calibration + piece
-    announced = _PAGE_COUNT.search(header)
-    if announced and int(announced[1]) > pages:
-        warnings.append(
-            f"The file is truncated: it holds {pages:,} of the {int(announced[1]):,} pages of samples "
-            "that its header announces. Only those were read."
-        )
+        pages = _PAGE_PARTS.findall(piece)
+        sound = [page for page in pages if len(page[-1]) == _PAGE_DIGITS]
+        tally.pages += max(piece.count(_PAGE), len(pages))
+        if not rest and not _ends_a_page(piece):
+            tally.ends_inside_page = True
+            sound += [
+                page for page in pages[-1:] if len(page[-1]) < _PAGE_DIGITS and piece.endswith(page[-1])
+            ]
+        tally.sound_pages += len(sound)
+        yield calibration + b"".join(starmap(_clean_page, sound))
 
 
-def _reduce(name: str, pieces: Iterator[bytes], warnings: list[str]) -> Recording:
+def _ends_a_page(piece: bytes) -> bool:
+    return len(piece.rstrip(b"\0\x1a \r\n").rpartition(b"\n")[2]) >= _PAGE_DIGITS
+
+
+def _reduce(name: str, pieces: Iterator[bytes]) -> Recording:
     sums: list[tuple[Integers, Floats]] = []
-    first_ns, rate = None, 0.0
+    first_ns, rate, skipped = None, 0.0, False
     with tempfile.NamedTemporaryFile() as scratch:
         for piece in pieces:
             Path(scratch.name).write_bytes(piece)
             times, samples, damaged = _decode(scratch.name)
-            if damaged and _SKIPPED not in warnings:
-                warnings.append(_SKIPPED)
+            skipped |= damaged
             if len(times) < 2:
                 continue
             if first_ns is None:
@@ -104,7 +137,7 @@ def _reduce(name: str, pieces: Iterator[bytes], warnings: list[str]) -> Recordin
             sums.append(_epoch_sums((times - first_ns) // (EPOCH_SECONDS * 10**9), samples))
             check_size(sum(len(slots) for slots, _ in sums))
     if first_ns is None:
-        raise cut_short("before its first block of samples")
+        raise InputError(f"The raw file is truncated or damaged: it holds no block of samples. {_DOWNLOAD}")
     slots, parts = (np.concatenate(each) for each in zip(*sums, strict=True))
     if slots.min() < 0:
         raise InputError("The device's clock was set back during the recording, so its times cannot be used.")
@@ -124,18 +157,13 @@ def _reduce(name: str, pieces: Iterator[bytes], warnings: list[str]) -> Recordin
             angle=np.degrees(np.arctan2(mean[2], np.hypot(mean[0], mean[1]))),
             spread=1000 * np.sqrt(np.sort(np.maximum(square - mean**2, 0), axis=0)[1]),
         ),
-        warnings=warnings,
+        warnings=[_SKIPPED] * skipped,
     )
 
 
 def _decode(path: str) -> tuple[Integers, Any, bool]:
-    try:
+    with refusing(_DAMAGED, ValueError, OSError):
         decoded = actfast.read(path, lenient=True)
-    except BaseException as error:
-        # A Rust panic is not an Exception, and actfast's messages can quote the header.
-        if isinstance(error, ValueError | OSError) or type(error).__name__ == "PanicException":
-            raise InputError(_DAMAGED) from None
-        raise
     series: Any = decoded["timeseries"].get("high_frequency", {})
     return (
         series.get("datetime", np.empty(0, np.int64)),

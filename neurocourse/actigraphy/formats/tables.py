@@ -25,9 +25,15 @@ _COLUMNS = {
     "date": ("date", "datum", "fecha", "data"),
     "time": ("time", "heure", "zeit", "tijd", "hora", "ora", "uhrzeit", "datetime", "timestamp"),
     "counts": ("activitymwcounts", "pim", "axis1", "counts", "count", "activitycounts", *actiware.COUNTS),
-    "button": ("marker", "marqueur", "markierung", "markering", "marcador", "event"),
-    "off_wrist": ("offwriststatus", "statusnichtamhandgelenk", "statusnietompols", "offwrist"),
-    "awake": ("sleepwake", "sommeilveil", "schlafwach", "slapenwaken"),
+    "button": ("marker", "marqueur", "markierung", "markering", "marcador", "indicatore", "event"),
+    "off_wrist": (
+        "offwriststatus",
+        "statusnichtamhandgelenk",
+        "statusnietompols",
+        "statofuoripolso",
+        "offwrist",
+    ),
+    "awake": ("sleepwake", "sommeilveil", "schlafwach", "slapenwaken", "sonnoveglia"),
     "letter": ("sleeporawake",),
     "status": ("intervalstatus", "statutdelintervalle", "intervallstatus"),
     "person": ("participant", "subject", "subjectid", "participantid"),
@@ -56,6 +62,8 @@ def find_columns(header: str) -> dict[str, int]:
         for role, known in _COLUMNS.items()
     }
     places = {role: place for role, place in found.items() if place is not None}
+    if "time" not in places and {"date", "epoch", "axis1"} <= set(names):  # ActiLife's data scoring
+        places["time"] = names.index("epoch")
     if "date" in places and "time" not in places:
         places["time"] = places.pop("date")
     elif "date" in places and names[places["time"]] in ("datetime", "timestamp"):

@@ -135,7 +135,7 @@ def test_an_mtn_log_is_applied_in_order(read):
     changes = [
         prop("=TimeZoneAdjusted", 120),
         prop("=TimeZoneAdjusted", -60),
-        '<channel edit="true"><name>motion</name><epoch>30</epoch><offset>60</offset><data>9,8,</data></channel>',
+        '<channel edit="true"><name>motion</name><epoch>30</epoch><offset>60</offset><data>9,-1,</data></channel>',
         "<channel><name>Light</name><epoch>60</epoch><offset>0</offset><data>1.5,</data></channel>",
         '<ann type="sleep" id="2" delete="yes"/>',
     ]
@@ -145,7 +145,7 @@ def test_an_mtn_log_is_applied_in_order(read):
     )
     found = read(files.mtn(SHORT, scored + "".join(f"<change>{change}</change>" for change in changes)))
     assert found.start == START - timedelta(hours=1)
-    assert found.counts.tolist() == [*SHORT.counts[:2], 9, 8, *SHORT.counts[4:]]
+    np.testing.assert_array_equal(found.counts, [*SHORT.counts[:2], 9, np.nan, *SHORT.counts[4:]])
     assert [(str(s.onset), str(s.wake)) for s in found.vendor_sleeps] == [
         ("2026-03-04 23:10:00", "2026-03-05 02:20:00")
     ]
@@ -168,6 +168,11 @@ def test_actilife_dialects(read):
     assert found.offset is None
     contradicted = [*lines[:3], "Start Date 4/3/2026", *lines[4:6], "Download Date 13/3/2026", *lines[7:]]
     assert_same(read("\n".join(contradicted)))
+    scored = [f"{t:%m/%d/%Y,%H:%M:%S},{row}" for t, row in zip(SHORT.times(), lines[10:], strict=True)]
+    for header in (lines[:10], []):
+        assert_same(read("\n".join([*header, "date,epoch,axis1,axis2,axis3,steps", *scored])))
+    with pytest.raises(InputError, match="no column Axis1"):
+        read("\n".join([*lines[:10], "Date,Time,Vector Magnitude,Axis2,Axis3,Steps", *scored]))
     with pytest.raises(InputError, match="raw acceleration"):
         read("\n".join(lines).replace("00:00:30", "00:00:00"))
 
@@ -193,6 +198,26 @@ def test_geneactiv_from_a_computer_with_decimal_commas_and_a_typed_note(read):
     for old, new in ((b"y gain:25600", b"y gain:"), (b"Frequency:25.0", b"Frequency:fast")):
         with pytest.raises(InputError, match="Download it"):
             read(content.replace(old, new))
+
+
+def test_a_damaged_geneactiv_page_is_missing_and_reaches_no_log(read, capfd):
+    pages = files.geneactiv(START, np.ones((3000, 3))).split(b"Recorded Data")
+    pages[3] = pages[3].replace(b"100100100000", "1é100100000".encode(), 1)
+    pages[6] = pages[6].replace(b"Unassigned:\r\n", b"")
+    found = read(b"Recorded Data".join(pages))
+    assert (found.acceleration.samples, len(found.counts), len(found.warnings)) == (2400, 24, 1)
+    assert not capfd.readouterr().err
+
+
+def test_a_cut_geneactiv_file_fails_unless_it_is_too_short_for_a_night(read):
+    content = files.geneactiv(START, np.ones((900, 3)))
+    long = content.replace(b"22:00:12", b"23:50:00").replace(b"2026-03-04 22:00:24", b"2026-03-05 02:00:00")
+    assert read(long).warnings == []
+    for cut in (long[:-1000], long.replace(b"Pages:3", b"Pages:4")):
+        with pytest.raises(InputError, match="truncated"):
+            read(cut)
+    for size in (-1000, -3700):
+        assert ["truncated" in text for text in read(content[:size]).warnings] == [True]
 
 
 @pytest.mark.parametrize("start", ["2026-03-28 22:00", "2026-10-24 22:00"])

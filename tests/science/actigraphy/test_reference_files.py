@@ -88,4 +88,4 @@ def test_geneactiv_in_pieces_equals_the_whole(folder, read, monkeypatch):
     whole = read(content)
     monkeypatch.setattr("neurocourse.actigraphy.formats.raw.PIECE_BYTES", 8000)
     np.testing.assert_allclose(read(content).counts, whole.counts, atol=0.02)
-    assert "17 of the 222,048 pages" in whole.warnings[0]
+    assert "page 17 of 222,048" in whole.warnings[0]

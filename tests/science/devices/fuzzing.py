@@ -7,6 +7,7 @@ import signal
 import struct
 import tempfile
 import tracemalloc
+import warnings
 import zipfile
 from contextlib import contextmanager
 from datetime import datetime
@@ -138,7 +139,7 @@ def _bounded():
 
 def answer(name, content):
     """What the caller is told: the error, or the result and warnings, which must be valid JSON."""
-    with _bounded():
+    with _bounded(), warnings.catch_warnings(action="error", category=RuntimeWarning):
         try:
             outcome = _outcome(name, content)
         except InputError as error:

@@ -80,6 +80,10 @@ EXPLOSIVE = {
     "mtn: far offset": (lambda: files.mtn(WORN, EDIT.format(10**11)), "spans more"),
     "table: long preamble": (lambda: (b"a" * 60_000 + b"\n") * 80 + intact("table"), "not in a known"),
     "workbook: far cell": (lambda: workbook_with(b'r="C3"', b'r="XFD1048576"'), "spans more"),
+    "workbook: absurd date": (
+        lambda: repacked(intact("workbook"), lambda _, xml: re.sub(rb'(r="A4".*?<v>)\d+', rb"\1-1e17", xml)),
+        "damaged",
+    ),
     "geneactiv: many pages": (
         lambda: re.sub(rb"Pages:\d+", b"Pages:" + b"9" * 14, intact("geneactiv")),
         "truncated",
