@@ -91,6 +91,26 @@ def filter_steps(
 
 
 @compiled()
+def linear_steps(
+    inputs: Floats, targets: Floats, noise: float, drifts: Floats, weights: Floats, covariance: Floats
+) -> Floats:
+    out = np.empty((3, len(targets)))
+    filter_steps(inputs, targets, drifts, noise, 0.0, drifts, 0.0, weights, covariance, np.zeros(0), out)
+    return out
+
+
+@compiled()
+def likeliest_drift(inputs: Floats, targets: Floats, noise: float, elapsed: Floats, drifts: Floats) -> float:
+    """The one under which the linear filter, started afresh, predicts the targets best."""
+    size, misfits = inputs.shape[1] + 1, np.zeros(len(drifts))
+    for place, drift in enumerate(drifts):
+        out = linear_steps(inputs, targets, noise, drift * elapsed, np.zeros(size), np.eye(size))
+        for step, target in enumerate(targets):
+            misfits[place] += np.log(out[1, step]) + (target - out[0, step]) ** 2 / out[1, step]
+    return float(drifts[misfits.argmin()])
+
+
+@compiled()
 def judge_steps(errors: Floats, variances: Floats, record: Floats) -> Integers:
     """Scale each model's variances by its past errors, and name the best so far at each step.
 

@@ -9,14 +9,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from neurocourse.tracking.kernels import filter_steps, judge_steps
+from neurocourse.tracking.kernels import filter_steps, judge_steps, likeliest_drift, linear_steps
 from neurocourse.tracking.schema import Novelty, TrackerOptions
 
 Floats = NDArray[np.float64]
 State = dict[str, Floats]
 """Plain arrays. `scalars` has the scale of changes, the noise, the usual gap and the count of steps."""
 
-_DRIFTS = (0, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3)
+_DRIFTS = np.array([0, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3])
 _NETWORK_DRIFT = 1e-6
 # These keep the filter's arithmetic sound after a flat stretch or an absurd value.
 _LEAST_NOISE, _LEAST_SCALE, _LARGEST_CHANGE = 1e-6, 1e-30, 1e3
@@ -51,18 +51,8 @@ def linear_filter(inputs: Floats, targets: Floats, noise: float, drifts: Floats)
     """Each step's mean and variance, by a regression whose weights start at 0 and follow a random walk."""
     size = inputs.shape[1] + 1
     inputs, targets, drifts = (np.array(each, dtype=float, order="C") for each in (inputs, targets, drifts))
-    out = _linear_steps(inputs, targets, noise, drifts, np.zeros(size), np.eye(size))
+    out = linear_steps(inputs, targets, float(noise), drifts, np.zeros(size), np.eye(size))
     return out[0], out[1]
-
-
-def _linear_steps(
-    inputs: Floats, targets: Floats, noise: float, drifts: Floats, weights: Floats, covariance: Floats
-) -> Floats:
-    out = np.empty((3, len(targets)))
-    filter_steps(
-        inputs, targets, drifts, float(noise), 0.0, drifts, 0.0, weights, covariance, np.zeros(0), out
-    )
-    return out
 
 
 @dataclass(frozen=True)
@@ -90,14 +80,10 @@ class Tracker:
         noise = max(np.mean((targets - design @ fixed) ** 2), _LEAST_NOISE) if targets.any() else 1.0
         gap = (times[-1] - times[0]) / (len(times) - 1) or 1.0
         elapsed = _elapsed(times[first - 1 :], gap)
-
-        def misfit(drift: float) -> float:
-            mean, variance = _linear_steps(
-                inputs, targets, noise, drift * elapsed, np.zeros(size), np.eye(size)
-            )[:2]
-            return float((np.log(variance) + (targets - mean) ** 2 / variance).sum())
-
-        drifts = [min(_DRIFTS, key=misfit), _NETWORK_DRIFT] if options.drift is None else [options.drift] * 2
+        if options.drift is None:
+            drifts = [likeliest_drift(inputs, targets, noise, elapsed, _DRIFTS), _NETWORK_DRIFT]
+        else:
+            drifts = [options.drift] * 2
         # The warm-up's residuals understate the noise. Until real errors outweigh this, intervals allow for it.
         optimism = (len(targets) + size) / (len(targets) - size)
         record = np.array([[3 * noise, _PRIOR_STEPS * optimism, _PRIOR_STEPS]] * len(models_run(options)))
@@ -157,7 +143,7 @@ class Tracker:
         state["scalars"][3] += len(targets)
         linear, network = (drift * elapsed for drift in state["drifts"])
         learnt = [
-            _linear_steps(inputs, targets, noise, linear, state["kalman_weights"], state["kalman_covariance"])
+            linear_steps(inputs, targets, noise, linear, state["kalman_weights"], state["kalman_covariance"])
         ]
         if "ran_weights" in state:
             novelty = self.options.novelty
@@ -187,8 +173,8 @@ def _least_distances(novelty: Novelty, steps_before: float, steps: int) -> Float
 def _scale_of(values: Floats, limits: tuple[float, float]) -> float:
     changes = values[1:] - values[:-1]
     span = limits[1] - limits[0]
-    if changes.std() > 1e-9 * np.abs(changes).max():
-        return float(changes.std())
+    if (spread := float(changes.std())) > 1e-9 * np.abs(changes).max():
+        return spread
     return float(abs(changes[0]) or (span / 20 if np.isfinite(span) else abs(values[0]) / 100) or 1)
 
 
