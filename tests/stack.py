@@ -21,11 +21,13 @@ COMMAND = [sys.executable, "-P", "-m", "cli"]
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """It is left in TIME_WAIT, so the system gives it to nobody else for a minute, while a server can take it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
 
 
-def until(check, seconds=90, what="the condition"):
+def until(check, seconds=240, what="the condition"):
     """What `check` gives once it is true. The limit only turns a hang into a failure."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -36,6 +38,13 @@ def until(check, seconds=90, what="the condition"):
             pass
         time.sleep(0.05)
     raise TimeoutError(f"gave up waiting for {what}")
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def postgres_programs():
@@ -76,11 +85,14 @@ class Process:
             return []
 
     def kill(self):
-        """kill -9, children too."""
-        for member in self.family():
+        """kill -9, children too. Postgres will not start again while one of its old ones is left."""
+        self.popen.send_signal(signal.SIGSTOP)  # Or it could start another meanwhile.
+        family = self.family()
+        for member in family:
             with suppress(psutil.NoSuchProcess):
                 member.kill()
         self.popen.wait()
+        until(lambda: all(map(has_ended, family)))
 
 
 class Postgres(Process):
@@ -182,6 +194,32 @@ class Service:
             return None
 
         return until(find)
+
+    def has_job(self, computing):
+        """Its worker keeps a folder from just before it hands a job over until it has the answer."""
+        data = Path(self.environment["NEUROCOURSE_DATA_DIR"])
+        return any(data.glob(f"scratch/*/{computing.ppid()}"))
+
+    @contextmanager
+    def frozen(self, queue):
+        """This queue's computing process, stopped between two jobs. In one, it could hold the database's lock."""
+
+        def freeze():
+            process = self.computing_process(queue)
+            with suppress(psutil.NoSuchProcess):
+                if not self.has_job(process):
+                    process.suspend()
+                    if not self.has_job(process):
+                        return process
+                    process.resume()
+            return None
+
+        process = until(freeze)
+        try:
+            yield process
+        finally:
+            with suppress(psutil.NoSuchProcess):  # Its worker kills it if the job was taken away.
+                process.resume()
 
     def wait_until_ready(self):
         try:

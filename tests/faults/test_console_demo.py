@@ -32,7 +32,7 @@ def demo(tmp_path_factory):
             yield (
                 url,
                 link.removeprefix(url),
-                httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}),
+                httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=300),
             )
         finally:
             process.terminate()

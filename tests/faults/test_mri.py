@@ -2,7 +2,6 @@
 
 import gzip
 import zipfile
-from contextlib import contextmanager
 
 import nibabel
 import numpy as np
@@ -41,17 +40,6 @@ def stored(service):
     return [str(rows).encode(), *whole.values()]
 
 
-@contextmanager
-def frozen(service):
-    process = service.computing_process("short")
-    process.suspend()
-    try:
-        yield process
-    finally:
-        if process.is_running():
-            process.resume()
-
-
 def test_no_identifier_is_kept_however_the_job_ends(either_postgres, tmp_path):
     with stack.running(either_postgres) as service:
         study, scans = new_study(service), simulate(3, voxel_mm=4).scans
@@ -72,7 +60,7 @@ def test_no_identifier_is_kept_however_the_job_ends(either_postgres, tmp_path):
         assert "no series 9" in study.send(MRI, exported(mosaic().values()), t1_series=9)["error"]
         assert_gone()
 
-        with frozen(service):
+        with service.frozen("short"):
             job = ok(study.post(MRI, content=both))
             assert any(map(names_patient, stored(service)))
             assert study.get(f"{MRI}/{job['file']}/original").status_code == 404
@@ -88,7 +76,7 @@ def test_no_identifier_is_kept_however_the_job_ends(either_postgres, tmp_path):
             process = service.computing_process("short")
             process.kill()
             psutil.wait_procs([process], 30)
-        assert "Given up" in state(study, job, wait=60)["error"]
+        assert "Given up" in state(study, job, wait=240)["error"]
         assert_gone()
         assert len(study.items(MRI)) == 2
 

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-import psutil
 import pytest
 
 from db.engine import Database
@@ -15,6 +15,7 @@ from tests import stack
 from tests.faults.test_chaos import signal_all
 from tests.service.driver import new_study, ok
 from tests.service.test_jobs import fill, state, stuck_job
+from tests.stack import has_ended
 
 RATING = {"time": "2023-01-01T08:00:00Z", "pain": 1}
 
@@ -77,7 +78,9 @@ def test_the_service_works_though_its_log_cannot_be_written():
         assert state(study, job, wait=120)["status"] == "succeeded"
 
 
-def test_closing_the_terminal_leaves_no_worker_behind():
+def test_closing_the_terminal_leaves_no_worker_behind(request):
+    # Under nohup, the service would inherit that the signal is ignored.
+    request.addfinalizer(partial(signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, signal.SIG_DFL)))
     with stack.running() as service:
         assert fill(new_study(service)).analyse("cosinor")["status"] == "succeeded"
         serve, *others = family = service.processes["serve"].family()
@@ -98,7 +101,7 @@ def test_a_job_that_keeps_crashing_fails_alone_after_three_tries(embedded):
                 lambda old=process: (new := embedded.computing_process("cohort")) != old and new
             )
             process.suspend()
-            stack.until(lambda attempt=attempt: state(study, job)["attempts"] == attempt)
+            stack.until(lambda: state(study, job)["attempts"] == attempt and embedded.has_job(process))  # noqa: B023
             process.kill()
     job = state(study, job, wait=120)
     assert (job["status"], job["error"]) == (
@@ -144,13 +147,6 @@ def test_a_job_fails_at_its_memory_limit():
             == "succeeded"
         )
         assert len(study.items("participants/A/checkins")) == 81
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_sigterm_lets_the_running_job_finish():

@@ -1,4 +1,5 @@
 import math
+import time
 from datetime import datetime, timedelta
 
 import pytest
@@ -109,8 +110,10 @@ def test_wake_times_reach_the_analyses_and_the_summary_refits_unasked(embedded):
     late = [{"wake": (wake + timedelta(hours=1)).isoformat()} for wake in wakes]
     ok(study.post("participants/few/checkins", ratings[0]))
     ok(phone.post("participants/A/sleep-diary", late))
+    began = time.monotonic()
     for rating in ratings:
         ok(phone.post("participants/A/checkins", rating))
+    seconds = time.monotonic() - began
 
     def fresh(driver, code):
         def settled():
@@ -122,7 +125,8 @@ def test_wake_times_reach_the_analyses_and_the_summary_refits_unasked(embedded):
     by_diary = fresh(phone, "A")
     assert by_diary["results"]["fatigue"]["value"]["peak_hour"] == pytest.approx(9, abs=0.01)
     assert len(by_diary["recent"]["checkins"]) == 40
-    assert len(study.items("jobs", kind="fatigue-refresh")) < len(ratings) / 4
+    # One a second at most, however many ratings came in it.
+    assert len(study.items("jobs", kind="fatigue-refresh")) < max(len(ratings) / 4, seconds + 5)
     assert "No curve yet" in fresh(study, "few")["results"]["fatigue"]["reason"]
 
     phone.send("participants/A/actigraphy", files.mtn(worn))

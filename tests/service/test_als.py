@@ -97,15 +97,11 @@ def test_a_refresh_that_waited_uses_the_present_model_and_site(clinic, groups):
     newer = succeeded(clinic.analyse("als-stratification", group="second", model=groups["id"]))
     hospital = clinic.as_role("hospital", site="lisbon")
     hospital.enrol("mover", onset_date="2023-01-01")
-    short = clinic.service.computing_process("short")
-    short.suspend()
-    try:
+    with clinic.service.frozen("short"):
         ok(clinic.put("active-models/als-prediction", {"model": groups["id"]}))
         posted = ok(hospital.post("participants/mover/alsfrs", [visit(day) for day in (0, 90, 180)]))
         clinic.enrol("mover", site="porto")
         ok(clinic.put("active-models/als-prediction", {"model": newer["id"]}))
-    finally:
-        short.resume()
     succeeded(ok(clinic.get(f"/v1/jobs/{posted['items'][0]['record']['job']}", wait=120)))
 
     def latest():

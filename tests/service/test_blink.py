@@ -1,4 +1,3 @@
-import time
 from datetime import date
 from functools import cache
 
@@ -8,6 +7,7 @@ from neurocourse.blink.simulate import Settings, simulate
 from neurocourse.boosting.simulate import simulate as simulate_features
 from tests.science.emg.files import BORN, NAME, edf_bytes
 from tests.service.driver import new_study, ok
+from tests.stack import until
 
 EMG = "participants/P1/emg"
 
@@ -29,12 +29,11 @@ def features(study, code="P1"):
 
 
 def latest_score(study, code):
-    for _ in range(600):
+    def fresh():
         latest = ok(study.get(f"participants/{code}/summary"))["results"]["blink-score"]
-        if not latest["stale"]:
-            return latest
-        time.sleep(0.1)
-    raise AssertionError("The score stayed stale.")
+        return not latest["stale"] and latest
+
+    return until(fresh)
 
 
 @pytest.fixture
@@ -69,7 +68,7 @@ def test_a_mapping_is_given_once_or_saved_and_a_stored_file_scored_again(one):
 
     def again(**params):
         return succeeded(
-            ok(one.post(f"{EMG}/{unmapped['file']}/jobs", {"protocol": "tbr", **params}, wait=60))
+            ok(one.post(f"{EMG}/{unmapped['file']}/jobs", {"protocol": "tbr", **params}, wait=240))
         )
 
     swapped = {"stim side=left": "right", "stim side=right": "left"}
@@ -126,7 +125,7 @@ def test_visits_merge_recordings_and_edits_keep_their_history(study):
     clinic, edits = study.as_role("hospital", site="north"), f"{EMG}/{left['file']}/edits"
     ok(clinic.post(edits, {"action": "reject", "trial": 2, "reason": "The patient spoke."}))
     move = {"action": "move", "trial": 1, "component": "R2", "onset_ms": 36.5}
-    edited = succeeded(ok(clinic.post(edits, move, wait=60)))
+    edited = succeeded(ok(clinic.post(edits, move, wait=240)))
     rows = {(row["trial"], row["component"]): row for row in clinic.table(edited, "responses")}
     assert (rows[2, "R2c"]["rejected"], rows[2, "R2c"]["onset_ms"], rows[1, "R2"]["onset_ms"]) == (
         True,

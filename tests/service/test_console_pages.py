@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
@@ -14,7 +15,9 @@ from tests.service.console_driver import ConsoleDriver, cells, link, words
 from tests.service.driver import new_study, ok
 from tests.service.test_jobs import fill
 
-TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+# A zone where it is about noon, so that no midnight passes during the tests.
+ZONE = f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
+TODAY = datetime.now(ZoneInfo(ZONE)).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
 def rate(study, code, days_ago, hours):
@@ -27,7 +30,7 @@ def rate(study, code, days_ago, hours):
 
 
 def test_the_overview_counts_what_a_key_may_see(service):
-    study = new_study(service, "UTC")
+    study = new_study(service, ZONE)
     start = f"{TODAY - timedelta(days=5):%F}"
     for code, site, group in (("A_1", "north", "ms"), ("AB1", "north", "control"), ("C", "south", "ms")):
         study.enrol(code, site=site, group=group, start_date=start)

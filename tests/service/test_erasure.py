@@ -1,8 +1,11 @@
 """A marker is planted wherever a person's data can end up, found there, and then found nowhere."""
 
 import io
+import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -42,11 +45,12 @@ def tables_holding(service, marker):
 
 
 def files_holding(service, marker):
-    return [
-        path.name
-        for path in (service.folder / "data").rglob("*")
-        if path.is_file() and marker.encode() in path.read_bytes()
-    ]
+    holding = []
+    for folder, _, names in os.walk(service.folder / "data"):
+        for name in names:
+            with suppress(FileNotFoundError):  # Messages and scratch files come and go.
+                holding += [name] * (marker.encode() in Path(folder, name).read_bytes())
+    return holding
 
 
 @pytest.fixture
@@ -82,9 +86,7 @@ def test_nothing_of_an_erased_person_is_left(own_service):
     internal_id = study.items("audit", participant=marker)[0]["participant_id"]
 
     # An import that waits behind a frozen worker still has its body, and an analysis is under way.
-    short = service.computing_process("short")
-    with stuck_job(study) as (running, _):
-        short.suspend()
+    with stuck_job(study) as (running, _), service.frozen("short"):
         pending = ok(
             study.post("imports/checkins", content=f"participant,time,pain\n{marker},2020-01-01 08:00,1")
         )
@@ -98,7 +100,6 @@ def test_nothing_of_an_erased_person_is_left(own_service):
         }
         assert bool(files_holding(service, marker)) == service.database_url.startswith("sqlite")
         assert study.delete(person).status_code == 204
-        short.resume()
 
     running = state(study, running, wait=240)
     assert [row["participant"] for row in study.table(running)] == ["A", "B", "C"]

@@ -51,15 +51,10 @@ def state(study, job, **query):
 def stuck_job(study):
     """A job that is running and cannot end, because its process is frozen, as a long C call would leave it."""
     study.analyse("cosinor")
-    process = study.service.computing_process("cohort")
-    process.suspend()
-    try:
+    with study.service.frozen("cohort") as process:
         job = ok(study.post("analyses/cosinor", {}))
-        until(lambda: state(study, job)["status"] == "running")
+        until(lambda: state(study, job)["status"] == "running" and study.service.has_job(process))
         yield job, process
-    finally:
-        if process.is_running():
-            process.resume()
 
 
 def test_a_job_from_start_to_report(study):

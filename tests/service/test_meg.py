@@ -47,7 +47,7 @@ def test_a_file_is_read_again_and_its_header_reaches_nothing(study):
     assert stored[0]["channel"] == "MEG0111" and "shown as *" in job["warnings"][0]
 
     def again(**params):
-        return ok(study.post(f"participants/A/meg/{job['file']}/jobs", params, wait=60))
+        return ok(study.post(f"participants/A/meg/{job['file']}/jobs", params, wait=240))
 
     failures = [
         again(date="2199-01-01"),

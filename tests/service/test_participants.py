@@ -84,7 +84,12 @@ def test_keys_expire_and_are_revoked_at_once(study):
     (listed,) = study.items("keys")
     assert listed["revoked_at"] and made["key"] not in str(listed)
 
-    brief = study.as_role("researcher", expires_at=(datetime.now(UTC) + timedelta(seconds=3)).isoformat())
+    def issue():
+        """On a slow machine the second may be over before the request is read."""
+        expires_at = (datetime.now(UTC) + timedelta(seconds=1)).isoformat()
+        return study.post("keys", {"role": "researcher", "expires_at": expires_at}).json().get("key")
+
+    brief = StudyDriver(study.service, study.slug, until(issue))
     until(lambda: brief.get("participants").status_code == 401)
     for wrong in ({"role": "admin"}, {"role": "participant"}, {"role": "researcher", "site": "x"}):
         assert study.post("keys", wrong).status_code == 422
