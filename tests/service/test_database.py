@@ -3,14 +3,17 @@
 import dataclasses
 import io
 import itertools
+import os
 import stat
 
 import pytest
 import sqlalchemy as sa
+import typer
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 import api.app  # noqa: F401  Loading the gateway defines every table.
+from cli.backup import backup
 from db import migrations, participants, studies
 from db.backup import write_backup
 from db.columns import metadata
@@ -135,6 +138,20 @@ def test_a_backup_holds_every_row_of_every_table(study):
     with database.reading() as connection:  # The tables that no worker writes unasked.
         for table in ("studies", "keys", "participants", "checkins"):
             assert saved[table] == connection.scalar(sa.text(f"SELECT count(*) FROM {table}"))
+
+
+def test_a_backup_replaces_neither_the_database_nor_a_pipe(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("NEUROCOURSE_DATA_DIR", str(tmp_path))
+    monkeypatch.delenv("NEUROCOURSE_DATABASE_URL", raising=False)
+    live, pipe = tmp_path / "neurocourse.db", tmp_path / "pipe"
+    migrations.migrate(Database(f"sqlite:///{live}"))
+    os.mkfifo(pipe)
+    for file in (live, pipe):
+        with pytest.raises(typer.Exit):
+            backup(file)
+        assert "would replace it" in capsys.readouterr().err
+    backup(tmp_path / "backup")
+    assert pipe.is_fifo() and live.read_bytes().startswith(b"SQLite")
 
 
 def test_a_damaged_backup_restores_nothing(embedded, tmp_path):
