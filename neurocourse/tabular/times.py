@@ -37,6 +37,7 @@ _SHAPES = [
         r"(?P<first>00?)(?P<mark>[-/.]) ?(?P<middle>00?)(?P=mark) ?(?P<year>0000|00)",
         r"(?P<day>00?)(?:st|nd|rd|th)?[-/. ]*(?P<name>[a-z]{3,9})[-/., ]*(?P<year>0000|00)",
         r"(?P<name>[a-z]{3,9})[-/. ]+(?P<day>00?)(?:st|nd|rd|th)?[-/, ]+(?P<year>0000)",
+        r"(?P<serial>00000)(?= )",
     )
 ]
 _COUNT = re.compile(r"(?P<whole>0{5}|0{10}|0{13})(?:[.,](?P<fraction>0{1,12})0*)?")
@@ -168,14 +169,24 @@ def _calendar(group: _Group, order: DateOrder) -> tuple[Integers, Integers, Inte
     return year, month, day
 
 
-def _from_parts(group: _Group, order: DateOrder, times: Times) -> tuple[Integers, NDArray[np.bool_]]:
+def _days(group: _Group, order: DateOrder) -> tuple[Integers, NDArray[np.bool_]]:
+    """Since 1970, and which of them exist."""
+    if group.text("serial"):
+        return _spreadsheet_days(group.number("serial"))
     year, month, day = _calendar(group, order)
     months = (year - 1970) * 12 + month - 1
     month_starts = np.arange(months.min(), months.max() + 2).astype("datetime64[M]").astype("datetime64[D]")
     months -= months.min()
     days = month_starts.view(np.int64)[months] + day - 1
-    valid = (month >= 1) & (month <= 12) & (day >= 1) & (days < month_starts.view(np.int64)[months + 1])
+    return days, (month >= 1) & (month <= 12) & (day >= 1) & (days < month_starts.view(np.int64)[months + 1])
 
+
+def _spreadsheet_days(serial: Integers) -> tuple[Integers, NDArray[np.bool_]]:
+    return serial - _SPREADSHEET_1970, (serial >= SPREADSHEET_DAYS[0]) & (serial <= SPREADSHEET_DAYS[1])
+
+
+def _from_parts(group: _Group, order: DateOrder, times: Times) -> tuple[Integers, NDArray[np.bool_]]:
+    days, valid = _days(group, order)
     hour, minute, second = group.number("hour"), group.number("minute"), group.number("second")
     if half := group.text("half"):
         valid &= (hour >= 1) & (hour <= 12)
@@ -200,8 +211,8 @@ def _from_count(group: _Group, times: Times) -> tuple[Integers, NDArray[np.bool_
     fraction = group.number("fraction") / 10 ** len(group.text("fraction"))
     if len(group.text("whole")) == 5:
         times.has_clock[group.rows] = bool(group.text("fraction"))
-        micros = (whole - _SPREADSHEET_1970) * _DAY + np.rint(fraction * 86_400).astype(np.int64) * _SECOND
-        return micros, (whole >= SPREADSHEET_DAYS[0]) & (whole <= SPREADSHEET_DAYS[1])
+        days, valid = _spreadsheet_days(whole)
+        return days * _DAY + np.rint(fraction * 86_400).astype(np.int64) * _SECOND, valid
     unit = _SECOND if len(group.text("whole")) == 10 else 1000
     times.offset[group.rows], times.utc[group.rows], times.has_clock[group.rows] = 0, True, True
     return whole * unit + np.rint(fraction * unit).astype(np.int64), np.ones(len(whole), dtype=bool)

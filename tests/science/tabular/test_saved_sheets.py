@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from neurocourse.errors import InputError
-from neurocourse.records.symptoms import Measurement
+from neurocourse.records.symptoms import Measurement, SleepDiary
 from neurocourse.tabular.records import read_records
 from neurocourse.tabular.schema import ReadOptions
 from tests.science.tabular.test_records import read
@@ -67,6 +67,14 @@ def test_a_rating_that_may_have_been_missed_is_mentioned():
     text = ratings("Fatigue now", "Pain (last 24 h)", [(5, 2)])
     assert "`map=fatigue:#3`" in read(text).findings.remarks[0]
     assert read(text, map=["fatigue:#3"]).findings.remarks == []
+
+
+def test_a_spreadsheets_day_number_goes_with_a_time_of_day():
+    by_date, by_number = (
+        read(f"id,date,bedtime,wake\na,{day},23:10,07:20\n", SleepDiary).records
+        for day in ("2024-03-10", 45361)
+    )
+    assert len(by_date) == 1 and by_number.equals(by_date)
 
 
 def test_the_date_is_reported_as_read_and_a_birth_year_is_no_measure():
