@@ -13,12 +13,13 @@ from neurocourse.meg.schema import DEFAULT_WINDOWS, Cleaning, MegParams, spans
 from neurocourse.meg.sensors import PER_TESLA
 from neurocourse.outcome import Progress
 
-MOST_SAMPLES = 600_000_000
-"""Over all channels: half an hour of a Neuromag system at 1 kHz, or 4.8 GB."""
+MOST_SAMPLES = 1_200_000_000
+"""Over all channels: an hour of a Neuromag system at 1 kHz, or 9.6 GB. Epochs may add half as many."""
 _NOISY = 6
 """Times the median channel's noise."""
 _LEAST_ARTEFACTS, _MOST_ARTEFACTS = 4, 200
 _STANDS_OUT = 2
+_SAMPLES_AT_ONCE = 2000
 _HEAD_CENTRE = (0, 0, 0.04)
 
 
@@ -61,20 +62,36 @@ def _mark_bad_channels(raw: Any) -> None:
 
 def _separate(
     raw: Any, params: MegParams, notes: list[str]
-) -> tuple[Any, Literal["applied", "done before", "not applied"]]:
+) -> Literal["applied", "done before", "not applied"]:
     info = raw.info
     if any(step["max_info"].get("sss_info") for step in info["proc_history"] if "max_info" in step):
-        return raw, "done before"
+        return "done before"
     if not params.sss:
-        return raw, "not applied"
+        return "not applied"
     if not ("mag" in raw and "grad" in raw) or any(each["active"] for each in info["projs"]):
         notes.append(
             "Signal space separation was left out: it needs Neuromag's two kinds of sensor, unprojected."
         )
-        return raw, "not applied"
-    frame = {"origin": _HEAD_CENTRE} if info["dev_head_t"] else {"origin": (0, 0, 0), "coord_frame": "meg"}
+        return "not applied"
     with quietly("Signal space separation failed, as it does with too few good sensors. Try `sss=false`."):
-        return mne.preprocessing.maxwell_filter(raw, **frame), "applied"
+        keep_inner_signals(raw)
+    return "applied"
+
+
+def keep_inner_signals(raw: Any) -> None:
+    """What `maxwell_filter` gives, from mne's own basis, but in place and without working out what is removed."""
+    info = raw.info
+    frame = {"origin": _HEAD_CENTRE} if info["dev_head_t"] else {"origin": (0, 0, 0), "coord_frame": "meg"}
+    basis, inverse, _, inner = mne.preprocessing.compute_maxwell_basis(info, **frame)
+    every, good = (mne.pick_types(info, meg=True, ref_meg=False, exclude=bad) for bad in ([], "bads"))
+    for start in range(0, raw.n_times, _SAMPLES_AT_ONCE):
+        stretch = slice(start, min(start + _SAMPLES_AT_ONCE, raw.n_times))
+        raw[every, stretch] = basis[:, :inner] @ (inverse[:inner] @ raw[good, stretch][0])
+    names = {raw.ch_names[at] for at in every}
+    info["bads"] = [name for name in info["bads"] if name not in names]
+    raw.del_proj(
+        [at for at, each in enumerate(info["projs"]) if names.intersection(each["data"]["col_names"])]
+    )
 
 
 def _summed(raw: Any, centres: Any, half: int) -> Any:
@@ -147,13 +164,13 @@ def from_raw(raw: Any, params: MegParams, progress: Progress) -> Responses:
 
     raw.load_data()
     events, codes = _events(raw, params)
-    if len(events) * (end - start) * rate * len(raw.ch_names) > MOST_SAMPLES:
+    if len(events) * (end - start) * rate * len(raw.ch_names) > MOST_SAMPLES / 2:
         raise InputError(
             "The recording has too many triggers for its windows. Choose some with `conditions`."
         )
     _mark_bad_channels(raw)
     bad = list(raw.info["bads"])
-    raw, sss = _separate(raw, params, notes)
+    sss = _separate(raw, params, notes)
     progress(0.4)
     if params.lowpass_hz < min(raw.info["lowpass"], rate / 2):
         raw.filter(None, params.lowpass_hz, picks="meg", method="iir")

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, tzinfo
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,16 +50,25 @@ def _less_baseline(data: Floats, times: Floats, rate: float, params: MegParams, 
     return np.asarray(data - data[..., before].mean(axis=-1, keepdims=True))
 
 
+def _texts(names: Any, places: Any) -> Any:
+    """Quicker than having pandas convert every row's text."""
+    return pd.array(names, "str").take(places)
+
+
 def _by_region(
     channels: pd.DataFrame, data: Floats, names: list[str], axis: dict[str, list[object]]
 ) -> pd.DataFrame:
     """The root mean square over each region's sensors of one kind. A plain mean would cancel a field's two poles."""
-    groups = channels.reset_index().groupby(["region", "sensor"]).indices
+    groups = channels.groupby(["region", "sensor"]).indices
     rms = np.stack([np.sqrt((data[:, rows] ** 2).mean(axis=1)) for rows in groups.values()])
     ((name, values),) = axis.items()
     place, condition, step = (each.ravel() for each in np.indices(rms.shape))
     regions, sensors = np.array(list(groups)).T
-    columns = {"region": regions[place], "sensor": sensors[place], "condition": np.array(names)[condition]}
+    columns = {
+        "region": _texts(regions, place),
+        "sensor": _texts(sensors, place),
+        "condition": _texts(names, condition),
+    }
     return pd.DataFrame(columns | {name: np.array(values)[step], "rms": rms.ravel()})
 
 
@@ -69,8 +79,8 @@ def _tables(
     names, every = [average.label for average in averages], -(-len(times) // _MOST_DRAWN)
     condition, channel, window = (each.ravel() for each in np.indices(means.shape))
     columns = {
-        "condition": np.array(names)[condition],
-        "window": np.array(list(windows))[window],
+        "condition": _texts(names, condition),
+        "window": _texts(list(windows), window),
         **{name: channels[name].array.take(channel) for name in ("channel", "sensor", "region")},
         "trials": np.array([average.trials for average in averages])[condition],
         "value": means.ravel(),
@@ -105,7 +115,7 @@ def read_recording(
     """`received` dates a file whose own date is missing or was shifted out of range to hide it."""
     content, responses, channels = _read(path, params, progress)
     info, times, notes = responses.info, responses.times, list(responses.warnings)
-    if info.get("maxshield"):
+    if info.get("maxshield") and not (responses.cleaning and responses.cleaning.sss == "applied"):
         raise InputError(
             "The data were recorded with active shielding, so they need signal space separation first."
         )

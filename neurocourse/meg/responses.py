@@ -60,7 +60,8 @@ def pooled(responses: Responses, params: MegParams) -> list[Average]:
     found = []
     for name, parts in sorted(alike.items()):
         trials = [part.trials for part in parts]
-        found.append(Average(name, sum(trials), np.average([part.data for part in parts], 0, trials)))
+        data = np.average([part.data for part in parts], 0, trials) if len(parts) > 1 else parts[0].data
+        found.append(Average(name, sum(trials), data))
     return found
 
 

@@ -1,6 +1,8 @@
 import gzip
+import io
 import json
 import struct
+import zipfile
 from datetime import date
 
 import mne
@@ -9,6 +11,8 @@ import pytest
 
 from neurocourse.errors import InputError
 from neurocourse.meg import simulate
+from neurocourse.meg.cleaning import keep_inner_signals
+from neurocourse.meg.fif import opened
 from neurocourse.meg.recording import read_recording
 from neurocourse.meg.schema import MegParams
 from neurocourse.meg.sensors import describe_channels
@@ -129,6 +133,50 @@ def test_annotations_serve_as_triggers_and_artefacts_that_are_absent_cost_no_sig
     assert outcome.result.trials == {"faces": 14} and outcome.result.cleaning.removed == []
 
 
+@pytest.mark.parametrize("head", [True, False], ids=["head position", "none"])
+def test_the_separation_equals_maxwell_filter(head):
+    raw = simulate.raw(2, seconds=3, rate=1000)
+    raw.info["bads"], raw.info["dev_head_t"] = ["MEG 0113", "MEG 2641"], None
+    frame = {"origin": (0, 0, 0), "coord_frame": "meg"}
+    if head:
+        raw.info["dev_head_t"] = mne.Transform("meg", "head", mne.transforms.translation(0.002, 0.01, 0.05))
+        frame = {"origin": (0, 0, 0.04)}
+    raw.add_proj(mne.compute_proj_raw(raw, n_grad=0, n_mag=1, duration=None, verbose="error"))
+    expected = mne.preprocessing.maxwell_filter(raw, **frame, verbose="error")
+    keep_inner_signals(raw)
+    assert (np.abs(raw[:][0] - expected[:][0]).max(axis=1) <= 1e-9 * np.abs(expected[:][0]).max(axis=1)).all()
+    assert (
+        (raw.info["bads"], raw.info["projs"]) == (expected.info["bads"], expected.info["projs"]) == ([], [])
+    )
+
+
+def zipped(paths):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for path in paths:
+            archive.write(path, f"visit/{path.name}")
+            archive.writestr(f"__MACOSX/visit/._{path.name}", "")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("day", [None, 1e9])
+def test_a_split_recording_is_read_whole_from_a_zip_of_its_parts(read, tmp_path, day):
+    raw = simulate.raw(1, seconds=12, rate=200).set_meas_date(day).crop(1)
+    raw.set_annotations(mne.Annotations([0.5, 2, 9.5], [0, 7, 0], ["a", "BAD_moved", "b"]))
+    parts = raw.save(tmp_path / "split_raw.fif", split_size="2.2MB", verbose="error")
+    (tmp_path / "zip").write_bytes(zipped(parts[::-1]))
+    expected = mne.io.read_raw_fif(parts[0], verbose="error")
+    with opened(tmp_path / "zip") as (_, whole):
+        assert len(parts) == 3 and np.array_equal(whole[:][0], expected[:][0])
+        marks = whole.annotations
+        assert marks.onset[marks.description != "BAD_moved"] == pytest.approx([1.5, 10.5])
+        assert np.array_equal(
+            *(np.isnan(each.get_data(0, reject_by_annotation="nan")) for each in (whole, expected))
+        )
+    for content in (parts[0].read_bytes(), zipped(parts[:2]), zipped(parts[::2])):
+        with pytest.raises(InputError, match="a ZIP of all its parts"):
+            read(content)
+
+
 def tag(kind, value, following=0):
     return struct.pack(">iiiii", kind, 3, 4, following, value)
 
@@ -143,8 +191,9 @@ def tag(kind, value, following=0):
         (lambda: FILE[:56] + tag(108, 0, following=36), {}, "damaged or cut short"),
         (lambda: FILE[:56] + tag(104, 104) + tag(105, 104), {}, "damaged or cut short"),
         (lambda: FILE[:56] + tag(108, 0, following=-1), {}, "holds no raw data"),
-        (lambda: FILE[:56] + tag(104, 118) + tag(115, 2) + tag(105, 118) + FILE[56:], {}, "in another file"),
+        (lambda: FILE[:56] + tag(104, 118) + tag(115, 2) + tag(105, 118) + FILE[56:], {}, "in several files"),
         (lambda: gzip.compress(FILE[:56] + bytes(2**22)) * 1000, {}, "unpacks to over"),
+        (lambda: b"PK\3\4" + FILE, {}, "damaged or cut short"),
         (lambda: FILE, {"windows_ms": "500-900"}, "do not cover 500-900 ms"),
         (lambda: FILE, {"baseline_ms": 300}, "the epochs start at -200 ms"),
         (lambda: FILE, {"conditions": "7:sad"}, "It has happy, neutral"),
