@@ -1,5 +1,8 @@
 """De-identifying MRI where it was made. This needs no service and no network."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +11,22 @@ import typer
 from cli.failures import stop
 
 _LISTED = 20
+
+
+class _Refusal:
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name in ("pandas", "PIL", "requests", "tqdm"):
+            raise ModuleNotFoundError(name)
+
+
+@contextmanager
+def _without_unused() -> Iterator[None]:
+    """pyarrow and pydicom load these if they can, which takes as long as a few hundred images."""
+    sys.meta_path.insert(0, refusal := _Refusal())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(refusal)
 
 
 def deidentify(
@@ -27,7 +46,8 @@ def deidentify(
     from neurocourse.errors import InputError
 
     try:
-        from neurocourse.mri.folders import deidentify_folder, key_at, read_lookup
+        with _without_unused():
+            from neurocourse.mri.folders import deidentify_folder, key_at, read_lookup
     except ModuleNotFoundError:
         stop("This needs the `mri` extra. In a clone of neurocourse, run: pip install '.[mri]'")
 
