@@ -21,7 +21,6 @@ from neurocourse.emg.recording import (
     Recording,
     cut_short,
     label,
-    mapped,
 )
 from neurocourse.errors import InputError
 from neurocourse.records.base import LATEST_YEAR
@@ -154,10 +153,9 @@ def _warnings(markers: list[Marker], duration_s: float) -> list[str]:
     return [warning] if astray else []
 
 
-def read_acq(path: Path) -> Recording:
+def read_acq(path: Path, content: Bytes) -> Recording:
     reader = _headers(path)
     file = reader.datafile
-    content = mapped(path)
     channels = []
     for place, channel in enumerate(file.channels):
         if reader.is_compressed:

@@ -5,16 +5,16 @@ and pyedflib refuses gaps. The file is mapped, and a channel is decoded when it 
 """
 
 import math
+import struct
 from contextlib import suppress
 from datetime import date
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurocourse.emg.annotations import decoded, read_annotations
-from neurocourse.emg.recording import MAX_VALUE, Bytes, Channel, Floats, Recording, cut_short, mapped
+from neurocourse.emg.recording import MAX_VALUE, Bytes, Channel, Floats, Recording, cut_short
 from neurocourse.errors import InputError
 
 _BDF_MAGIC = b"\xffBIOSEMI"
@@ -100,12 +100,10 @@ def _signals(content: Bytes, count: int) -> list[dict[str, bytes]]:
         raise _damaged("number of signals")
     if content.size < 256 * (count + 1):
         raise cut_short("it ends inside the header")
-    raw, at = content[256 : 256 * (count + 1)].tobytes(), 0
-    columns = []
-    for width in _SIGNAL_FIELDS.values():
-        columns.append([raw[first : first + width] for first in range(at, at + count * width, width)])
-        at += count * width
-    return [dict(zip(_SIGNAL_FIELDS, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    # Each field is given for all the signals before the next.
+    layout = "".join(f"{width}s" * count for width in _SIGNAL_FIELDS.values())
+    cells = struct.Struct(layout).unpack_from(content.data, 256)
+    return [dict(zip(_SIGNAL_FIELDS, cells[place::count], strict=True)) for place in range(count)]
 
 
 def _records(body: Bytes, promised: int, record_bytes: int) -> Bytes:
@@ -132,8 +130,7 @@ def _after_gaps(starts: Floats, record_s: float, sample_s: float, *, announced: 
     return [at + 1 for at in later.nonzero()[0].tolist()] if believed else []
 
 
-def read_edf(path: Path) -> Recording:
-    content = mapped(path)
+def read_edf(content: Bytes) -> Recording:
     header = content[:256].tobytes()
     if len(header) < 256:
         raise cut_short("it ends inside the header")

@@ -1,10 +1,8 @@
 """What every reader returns."""
 
-import mmap
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,11 +31,6 @@ def label(text: str) -> str:
     """A file's text, short and free of control characters."""
     text = text.partition("\0")[0][:200]
     return (text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)).strip()
-
-
-def mapped(path: Path) -> Bytes:
-    with path.open("rb", buffering=0) as file:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
 
 def cut_short(detail: str) -> InputError:

@@ -4,7 +4,6 @@ Lines above the header may name the patient, so neither they nor any cell is eve
 """
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from neurocourse.emg.plain_numbers import read_plain
 from neurocourse.emg.recording import (
     MAX_MARKERS,
     MAX_VALUE,
+    Bytes,
     Channel,
     Floats,
     Marker,
@@ -20,7 +20,6 @@ from neurocourse.emg.recording import (
     check_count,
     cut_short,
     label,
-    mapped,
     millivolts_per,
 )
 from neurocourse.errors import InputError
@@ -58,7 +57,7 @@ def _numbers(table: Table, place: int) -> Floats:
         return np.asarray(cells)
     numbers = parse_numbers(cells)
     if numbers.ambiguous.any():
-        numbers = parse_numbers(cells, elsewhere=frozenset().union(*map(marks_shown, table.columns[:20])))
+        numbers = parse_numbers(cells, elsewhere=lambda: set().union(*map(marks_shown, table.columns[:20])))
     if numbers.bad.any():
         at = int(numbers.bad.argmax())
         fault = (
@@ -195,10 +194,9 @@ def _csv(table: Table, sampling_rate_hz: float | None) -> Recording:
     return recording
 
 
-def read_text(path: Path, sampling_rate_hz: float | None) -> Recording:
-    if path.stat().st_size > MAX_TEXT_BYTES:
+def read_text(content: Bytes, sampling_rate_hz: float | None) -> Recording:
+    if content.size > MAX_TEXT_BYTES:
         raise InputError(f"A text recording may be {MAX_TEXT_BYTES >> 20} MB at most. Export it as EDF.")
-    content = mapped(path)
     # AcqKnowledge lists the channels' names above its real header, where they must not pass for one.
     is_export = b"sec/sample" in content[:2048].tobytes().replace(b"\0", b"")
     recognise = _is_numbered if is_export else _is_heading

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from neurocourse.records.base import CODE_PATTERN
-from neurocourse.tabular.draft import Draft
+from neurocourse.tabular.draft import TEXT, Draft
 from neurocourse.tabular.numbers import MISSING
 
 _CODE = re.compile(CODE_PATTERN)
@@ -32,7 +32,7 @@ def number_people(draft: Draft) -> None:
     encoded = draft.sources["participant"].cells.fill_null("").dictionary_encode()
     texts = encoded.dictionary.to_pylist()
     usable = np.array([_usable_code(text) is not None for text in texts], dtype=bool)
-    draft.codes = pd.Index([*compress(texts, usable), None], dtype="str")
+    draft.codes = pd.Index([*compress(texts, usable), None], dtype=TEXT)
     draft.person = np.where(usable, np.cumsum(usable) - 1, usable.sum())[encoded.indices.to_numpy()]
 
 
@@ -40,7 +40,7 @@ def leave_out_furniture(draft: Draft) -> None:
     """Rows that belong to the table's layout and not to a person."""
     table, header = draft.table, draft.sources["participant"].column
     nameless = draft.person == len(draft.codes) - 1
-    codes = draft.codes[:-1].tolist()
+    codes = draft.codes.tolist()[:-1]
     if header in codes or nameless.any():  # Files that were joined end to end.
         same = [
             pc.equal(cells, name).fill_null(not name)
@@ -82,7 +82,7 @@ def _lookalikes(draft: Draft) -> np.ndarray:
     enrolled = draft.study.codes
     taken = {_as_a_spreadsheet_leaves_it(code) for code in enrolled}
     spellings = defaultdict(list)
-    for place, code in enumerate(draft.codes[:-1].tolist()):
+    for place, code in enumerate(draft.codes.tolist()[:-1]):
         if code not in enrolled:
             spellings[_as_a_spreadsheet_leaves_it(code)].append(place)
     rows = np.bincount(draft.person, minlength=len(draft.codes))

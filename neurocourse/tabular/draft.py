@@ -21,7 +21,10 @@ from neurocourse.tabular.zones import Timeline
 
 Mask = NDArray[np.bool_]
 
-_NOBODY = pd.DataFrame({"participant": pd.array([], "str")})
+TEXT = pd.StringDtype(na_value=np.nan)
+"""pandas's "str", which it is slow to look up by that name."""
+_NO_CODES = pd.Index([], dtype=TEXT)
+_NOBODY = pd.DataFrame({"participant": _NO_CODES})
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Study:
 
     @cached_property
     def codes(self) -> frozenset[str]:
-        return frozenset(self.people["participant"].tolist())
+        return frozenset(self.people["participant"].tolist() if len(self.people) else ())
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Draft:
     """The name, unit and cells of each column of a wide table."""
     uses: dict[int, tuple[str | None, str | None]] = field(default_factory=dict)
     """By a column's place, the field that it feeds, if any, and a note."""
-    codes: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+    codes: pd.Index = field(default_factory=lambda: _NO_CODES)
     person: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     """Each row's place in `codes`. The last code is missing, for rows with no usable one."""
     labels: dict[str, str] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -63,7 +63,7 @@ def _marks(readings: Iterable[tuple[float, float]]) -> set[Decimal]:
 
 
 def parse_numbers(
-    cells: pa.StringArray, decimal: Decimal | None = None, *, elsewhere: Collection[Decimal] = ()
+    cells: pa.StringArray, decimal: Decimal | None = None, *, elsewhere: Callable[[], set[Decimal]] = set
 ) -> Numbers:
     """Read 12.5 or 12,5. A number like 1,234 is read only if the column shows which is meant.
 
@@ -80,7 +80,7 @@ def parse_numbers(
     if decimal:
         values = point if decimal == "point" else comma
     else:
-        shown = _marks(readings) or elsewhere
+        shown = _marks(readings) or elsewhere()
         shows_point, shows_comma = "point" in shown, "comma" in shown
         differs = ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
         has_comma = np.array(["," in text for text in spellings])
@@ -93,9 +93,11 @@ def parse_numbers(
     return Numbers(np.where(bad, np.nan, values)[index], bad[index], ambiguous[index])
 
 
-def _plain(cells: pa.StringArray, decimal: Decimal | None, elsewhere: Collection[Decimal]) -> Numbers | None:
+def _plain(
+    cells: pa.StringArray, decimal: Decimal | None, elsewhere: Callable[[], set[Decimal]]
+) -> Numbers | None:
     """The quick way, for a column with one decimal mark and nothing else in it."""
-    marks = {decimal} if decimal else marks_shown(cells[:20]) or elsewhere
+    marks = {decimal} if decimal else marks_shown(cells[:20]) or elsewhere()
     if "comma" in marks:
         if "point" in marks or pc.any(pc.match_substring(cells, ".")).as_py():
             return None

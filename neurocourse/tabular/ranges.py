@@ -14,12 +14,15 @@ _RANGES = [
         rf"()(?:/|out[ _]of|\bmax(?:imum)?\.?)[ _]?{_END}(?!/)",
     )
 ]
+_DIGIT = re.compile(r"\d")
 _POINTS = re.compile(r"(?<!\d)([3-9])[- ]point", re.IGNORECASE)
 _HUNDREDTHS = re.compile(r"%|percent|(?<![a-z])mm(?![a-z])", re.IGNORECASE)
 _LONGEST_HEADER = 300
 
 
 def _found(header: str) -> re.Match[str] | None:
+    if not _DIGIT.search(header):
+        return None
     return next(filter(None, (pattern.search(header[:_LONGEST_HEADER]) for pattern in _RANGES)), None)
 
 

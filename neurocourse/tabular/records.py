@@ -12,7 +12,7 @@ from neurocourse.tabular import redcap
 from neurocourse.tabular.archive import is_zip, member_names, unpack
 from neurocourse.tabular.codes import check_codes, leave_out_furniture, number_people
 from neurocourse.tabular.dating import settle_dating
-from neurocourse.tabular.draft import Draft, Layout, Source, Study
+from neurocourse.tabular.draft import TEXT, Draft, Layout, Source, Study
 from neurocourse.tabular.fields import FieldSpec
 from neurocourse.tabular.findings import Findings, plural
 from neurocourse.tabular.headers import assign_columns, recode, recogniser
@@ -25,6 +25,7 @@ from neurocourse.tabular.values import read_numbers, read_text
 from neurocourse.tabular.wide import choose_measures
 
 MAX_RECORDS = 5_000_000
+_UTC = pd.DatetimeTZDtype("us", "UTC")
 
 
 @dataclass(frozen=True)
@@ -190,7 +191,7 @@ def _read_fields(draft: Draft) -> Columns:
                 draft.sources[f"{name}_date"] = dates
             instants, offsets, clock = read_instants(draft, spec, before=own_clock if borrows else None)
             own_clock = clock if name == draft.when else own_clock
-            columns |= {name: pd.DatetimeIndex(instants, tz="UTC").array, f"{name}_offset": offsets}
+            columns |= {name: pd.array(instants, _UTC, copy=False), f"{name}_offset": offsets}
         elif spec.type == "date":
             columns[name] = read_dates(draft, spec)
         else:
@@ -211,11 +212,11 @@ def _blank(spec: FieldSpec, size: int) -> Columns:
     if spec.is_number:
         return {spec.name: np.full(size, np.nan)}
     if not spec.is_time:
-        return {spec.name: pd.array(pa.nulls(size, pa.string()), dtype="str")}
+        return {spec.name: pd.array(pa.nulls(size, pa.string()), dtype=TEXT)}
     never = np.full(size, "NaT", dtype="datetime64[us]")
     if spec.type == "date":
         return {spec.name: never}
-    return {spec.name: pd.DatetimeIndex(never, tz="UTC").array, f"{spec.name}_offset": np.full(size, np.nan)}
+    return {spec.name: pd.array(never, _UTC, copy=False), f"{spec.name}_offset": np.full(size, np.nan)}
 
 
 def _stacked(draft: Draft, columns: Columns) -> Columns:

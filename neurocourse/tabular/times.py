@@ -94,12 +94,13 @@ class _Group:
     """The cells of one shape."""
 
     match: re.Match[str]
+    parts: dict[str, str]
     rows: Integers
     starts: Integers
     characters: NDArray[np.uint8]
 
     def text(self, part: str) -> str:
-        return self.match.groupdict().get(part) or ""
+        return self.parts.get(part, "")
 
     def number(self, part: str) -> Integers:
         """The part's digits in each cell, or zeros if the shape lacks it."""
@@ -127,7 +128,7 @@ def _groups(cells: pa.StringArray, bad: NDArray[np.bool_]) -> Iterator[_Group]:
     for shape, rows in zip(shapes.dictionary.to_pylist(), by_shape, strict=True):
         patterns = (*_SHAPES, _COUNT) if len(shape) <= _LONGEST_SHAPE else ()
         if match := next(filter(None, (pattern.fullmatch(shape) for pattern in patterns)), None):
-            yield _Group(match, rows, starts[rows].astype(np.int64), characters)
+            yield _Group(match, match.groupdict(""), rows, starts[rows].astype(np.int64), characters)
         elif shape not in MISSING:
             bad[rows] = True
 

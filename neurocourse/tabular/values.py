@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from neurocourse.errors import InputError
-from neurocourse.tabular.draft import Draft, Source
+from neurocourse.tabular.draft import TEXT, Draft, Source
 from neurocourse.tabular.fields import FieldSpec
 from neurocourse.tabular.numbers import parse_numbers, without_missing
 from neurocourse.tabular.ranges import hinted_range, stated_range
@@ -22,7 +22,7 @@ _VALUES_OF_ANOTHER_SCALE = 5
 
 
 def read_numbers(draft: Draft, source: Source, spec: FieldSpec) -> NDArray[np.float64]:
-    numbers = parse_numbers(source.cells, draft.options.decimal, elsewhere=draft.decimal_marks)
+    numbers = parse_numbers(source.cells, draft.options.decimal, elsewhere=lambda: draft.decimal_marks)
     draft.refuse(numbers.bad & ~numbers.ambiguous, source.column, "not a number")
     draft.refuse(
         numbers.ambiguous,
@@ -97,7 +97,7 @@ def read_text(draft: Draft, source: Source, spec: FieldSpec) -> pd.api.extension
         draft.refuse(np.isin(index, places), source.column, message)
     if spec.required:
         draft.refuse(index == len(values), source.column, f"`{spec.name}` is missing")
-    return pd.array(pa.array([*values, None], pa.string()).take(index), dtype="str")
+    return pd.array(pa.array([*values, None], pa.string()).take(index), dtype=TEXT)
 
 
 def _fault(error: ValidationError, text: str, spec: FieldSpec) -> str:
