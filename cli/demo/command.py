@@ -21,6 +21,7 @@ CHAPTERS = (
     "parkinson",
     "tracking",
     "maps",
+    "mri",
     "meg",
     "dynamics",
 )

@@ -75,18 +75,28 @@ def _coil(grid: Volume, random: np.random.Generator, bias: float) -> Volume:
     return grid.holding(np.exp(a * x + b * y + c * z + d * x * y + e * (x * x + y * y + z * z)))
 
 
+def _varied(image: Volume, random: np.random.Generator, effect: float) -> Volume:
+    """One person's own version of an image in MNI space."""
+    gain = _ripple(image, random, 12, 0.02)
+    centre = apply(np.linalg.inv(image.affine), EFFECT_AT)
+    x, y, z = (np.arange(size) - at for size, at in zip(gain.shape, centre, strict=True))
+    squares = x[:, None, None] ** 2 + y[:, None] ** 2 + z**2
+    gain[squares <= (EFFECT_RADIUS_MM / image.spacing[0]) ** 2] *= 1 + effect
+    return image.holding(image.data * gain)
+
+
+def ratio_in_mni(seed: int, *, effect: float = 0) -> Volume:
+    """The T2/T1 that a person's scans would give if they had no noise and were registered exactly."""
+    t1, t2 = _anatomy(False).values()
+    return _varied(t2.holding(t2.data / t1.data.clip(0.1)), np.random.default_rng(seed), effect)
+
+
 def simulate(
     seed: int, *, effect: float = 0, voxel_mm: float = 2, bias: float = 0.2, noise: float = 0.02
 ) -> Head:
     """One person, who moves between the scans. Around EFFECT_AT, T2 is higher by the share `effect`."""
     random, anatomy = np.random.default_rng(seed), _anatomy(voxel_mm < 2)
-    t2 = anatomy["t2"]
-    gain = _ripple(t2, random, 12, 0.02)
-    centre = apply(np.linalg.inv(t2.affine), EFFECT_AT)
-    x, y, z = (np.arange(size) - at for size, at in zip(gain.shape, centre, strict=True))
-    squares = x[:, None, None] ** 2 + y[:, None] ** 2 + z**2
-    gain[squares <= (EFFECT_RADIUS_MM / t2.spacing[0]) ** 2] *= 1 + effect
-    tissues = {"t1": anatomy["t1"], "t2": t2.holding(t2.data * gain)}
+    tissues = {"t1": anatomy["t1"], "t2": _varied(anatomy["t2"], random, effect)}
 
     affine = np.diag([voxel_mm, voxel_mm, voxel_mm, 1.0])
     affine[:3, 3] = np.array([0, -18, 10]) - _FIELD_MM / 2
