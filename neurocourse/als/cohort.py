@@ -108,6 +108,21 @@ class Cohort:
         return days(self.participants[column])
 
 
+def seen_at(participants: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
+    """Move `last_seen_date` up to each person's last visit.
+
+    Deaths count whenever they fell, so the living must not be censored where an analysis stops reading.
+    """
+    if visits.empty:
+        return participants
+    last = pd.to_datetime(visits["date"]).groupby(visits["participant"]).max()
+    stated = pd.to_datetime(participants.reindex(columns=["last_seen_date"])["last_seen_date"])
+    seen = np.fmax(
+        stated.to_numpy("datetime64[s]"), last.reindex(participants["participant"]).to_numpy("datetime64[s]")
+    )
+    return participants.assign(last_seen_date=seen)
+
+
 def gather(
     visits: pd.DataFrame,
     participants: pd.DataFrame,
@@ -119,6 +134,8 @@ def gather(
     if participants["participant"].duplicated().any():
         raise InputError("A participant is listed twice. Keep one row per participant.")
     participants = participants.sort_values("participant", ignore_index=True)
+    if FEATURE_MAXIMUM.keys().isdisjoint(method.features):
+        participants = seen_at(participants, visits)
     measured = {name: (units or {}).get(name, "") for name in method.features if name not in FEATURE_MAXIMUM}
     codes = participants["participant"].to_numpy(object)
     snapshots = take_snapshots(codes, visits, measurements, method.features, method.snapshot_days)

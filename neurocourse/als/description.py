@@ -124,11 +124,12 @@ def course_tables(cohort: Cohort, group: Array, names: Sequence[str]) -> dict[st
 
 
 def characteristic_tables(
-    cohort: Cohort, described: Snapshots, group: Array, names: Sequence[str]
+    cohort: Cohort, described: Snapshots, group: Array, names: Sequence[str], *, test_all: bool
 ) -> dict[str, pd.DataFrame]:
     """Traits, the total's level and slope, and each measurement in the first snapshot, compared by group."""
     first, features = cohort.first, cohort.timeline.method.features
     people = baseline_traits(cohort.participants.iloc[first.person]).drop(columns="participant")
+    traits = set(people)
     if "total" in features:
         totals = first.values[..., features.index("total")]
         people["total at first visit"] = totals[:, 0]
@@ -143,4 +144,6 @@ def characteristic_tables(
         if name not in FEATURE_MAXIMUM:
             people[f"{name} at first visit"] = values
     variables = [name for name in people if people[name].notna().any()]
-    return characteristics(people.assign(group=text(names, group)), names, variables)
+    independent = traits | {f"{name} at first visit" for name in described.features if name not in features}
+    formed = () if test_all else set(variables) - independent
+    return characteristics(people.assign(group=text(names, group)), names, variables, formed_groups=formed)

@@ -68,13 +68,13 @@ def _flatten(parts: Any, prefix: str) -> dict[str, Array]:
 
 def _build(kind: Any, arrays: Mapping[str, Array], prefix: str) -> Any:
     """The named tuple `kind` from the arrays under `prefix`. A part that was None has no arrays."""
-    if not any(name.startswith(prefix) for name in arrays):
-        return None
     parts = {}
     for name, hint in get_type_hints(kind).items():
         nested = [option for option in (hint, *get_args(hint)) if hasattr(option, "_fields")]
         if nested:
-            parts[name] = _build(nested[0], arrays, f"{prefix}{name}.")
+            inner = f"{prefix}{name}."
+            was_none = nested[0] is not hint and not any(key.startswith(inner) for key in arrays)
+            parts[name] = None if was_none else _build(nested[0], arrays, inner)
         elif hint is Method:
             parts[name] = Method.model_validate_json(str(arrays[prefix + name]))
         else:

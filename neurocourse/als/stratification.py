@@ -36,6 +36,8 @@ from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progre
 Array = NDArray[Any]
 FEWEST_PATIENTS = 20
 STABLE = 0.75
+ARBITRARY = 0.3
+"""Below this stability, the groups are slices of noise."""
 _REFIT_SHARE = 0.8
 
 
@@ -66,7 +68,10 @@ def analyse(
         checks = _agreement(windows, found, method, params.seed)
     elif found.labels is not None:
         checks = _stability(windows, found.labels, method, params, progress)
-        frozen = train(cohort, freeze(found, method, params.seed), params.seed)
+        if checks.get("stability", 1) < ARBITRARY and params.preset is None:
+            found = found._replace(labels=None, names=())
+        else:
+            frozen = train(cohort, freeze(found, method, params.seed), params.seed)
     progress(0.7)
 
     group = np.full(len(windows), -1) if found.labels is None else found.labels
@@ -87,7 +92,9 @@ def analyse(
         ),
         **description.pattern_tables(cohort, found.levels, found.patterns, group, found.names),
         **description.course_tables(cohort, group, found.names),
-        **description.characteristic_tables(cohort, snapshots, group, found.names),
+        **description.characteristic_tables(
+            cohort, snapshots, group, found.names, test_all=params.preset == "paper"
+        ),
         **survival_tables,
     }
     groups = [
@@ -97,7 +104,7 @@ def analyse(
         for label, name in enumerate(found.names)
     ]
     result = StratificationResult(
-        finding=_finding(groups, found, method, lived.logrank_p),
+        finding=_finding(groups, found, method, lived.logrank_p, checks.get("stability")),
         n=len(people),
         n_excluded=len(tables["excluded"]),
         method=method,
@@ -211,16 +218,24 @@ def _participants_table(
     )
 
 
-def _finding(groups: Sequence[Group], found: Clustering, method: Method, logrank_p: float) -> str:
+def _finding(
+    groups: Sequence[Group], found: Clustering, method: Method, logrank_p: float, stability: float | None
+) -> str:
     patients = len(found.distances)
     if not len(found.patterns.shapes):
         return (
             f"No pattern: no {method.min_support:.0%} of the {patients:,} patients agree on a varying feature over "
             "two time points, so there are no groups. A lower min_support or fewer bins may find one."
         )
+    if not groups and stability is not None:
+        return (
+            f"No groups: refits on 80% of the {patients:,} patients divide them differently each time "
+            f"(stability {stability:.2f}). Try a smaller k."
+        )
     if not groups:
         return f"No groups: the patterns do not tell {method.k} kinds of patient apart. Try a smaller k."
-    sizes = f"{patients:,} patients fall into {', '.join(f'{one.name} ({one.n:,})' for one in groups)}"
+    who = "1 patient falls" if patients == 1 else f"{patients:,} patients fall"
+    sizes = f"{who} into {', '.join(f'{one.name} ({one.n:,})' for one in groups)}"
     if np.isnan(logrank_p):
         return f"{sizes}."
     verdict = "differs" if logrank_p < 0.05 else "does not differ detectably"
@@ -241,7 +256,7 @@ def _warnings(
     if fitted and constant.any():
         names = ", ".join(np.array(method.features)[constant])
         found_warnings.append(f"Everybody has the same {names} at all time points, so it shapes no pattern.")
-    if result.stability is not None and result.stability < STABLE:
+    if result.groups and result.stability is not None and result.stability < STABLE:
         found_warnings.append(
             f"The groups are unstable: refits on 80% of the patients agree at only {result.stability:.2f}."
         )

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import binomtest
 
 from neurocourse.als.forecast.occasions import Future, span_days, what_followed
 from neurocourse.als.forecast.validation import FEWEST_PEOPLE, cross_validate, first_windows, state_accuracy
@@ -18,6 +17,7 @@ from neurocourse.als.schema import CENSORED, DIED, StateForecast, TransitionsPar
 from neurocourse.als.snapshots import dates, text
 from neurocourse.als.windows import POINTS
 from neurocourse.errors import InputError
+from neurocourse.groups.shares import wilson
 from neurocourse.groups.survival import survival
 from neurocourse.groups.tables import floats, typed_table
 from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progress
@@ -69,9 +69,8 @@ def analyse(
     forecast, calibration = state_accuracy(held and first_windows(held), strata.method, params.seed)
 
     observed, unchanged = int(future.observed.sum()), int((outcome == group).sum())
-    low, high = (
-        binomtest(unchanged, observed).proportion_ci(method="wilson") if observed else (np.nan, np.nan)
-    )
+    share = unchanged / observed if observed else np.nan
+    low, high = map(float, wilson(share, max(observed, 1)))
     excluded = excluded_table(cohort.left_out())
     result = TransitionsResult(
         finding=_finding(observed, unchanged, int(future.died_first.sum()), forecast),
@@ -81,7 +80,7 @@ def analyse(
         n_observed=observed,
         n_died=future.died_first.sum(),
         n_censored=(outcome > len(names)).sum(),
-        share_unchanged=unchanged / observed if observed else np.nan,
+        share_unchanged=share,
         share_unchanged_low=low,
         share_unchanged_high=high,
         forest_accuracy=float(strata.forest.accuracy),
@@ -105,7 +104,7 @@ def analyse(
 def _transition_table(
     group: Array, outcome: Array, future: Future, day: Array, span: int, names: Sequence[str], seed: int
 ) -> pd.DataFrame:
-    """Counts, and probabilities in which the censored are shared out, with 95% bootstrap intervals."""
+    """Counts, and probabilities in which the censored are shared out, with 95% intervals."""
     ends = [*names, DIED, CENSORED]
     # The windows are large, and the weights do not need them.
     future = future._replace(window=day, score=day, score_day=day)
@@ -121,10 +120,14 @@ def _transition_table(
 
     rng = np.random.default_rng(seed)
     draws = np.array([probabilities(rng.integers(len(day), size=len(day))) for _ in range(_BOOTSTRAPS)])
-    spread = pd.DataFrame(draws.reshape(_BOOTSTRAPS, -1)).quantile([0.025, 0.975]).to_numpy()
+    low, high = pd.DataFrame(draws.reshape(_BOOTSTRAPS, -1)).quantile([0.025, 0.975]).to_numpy()
+    # Resampling never draws an outcome that was not seen, so a rare one takes Wilson's wider ends.
+    shares = probabilities(np.arange(len(day))).ravel()
+    known = np.bincount(group, future.observed | future.died_first, len(names))
+    least, most = wilson(shares, np.maximum(known, 1).repeat(len(ends)))
     counts = np.bincount(group * len(ends) + outcome, minlength=len(names) * len(ends))
     pairs = [(start, end) for start in names for end in ends]
-    cells = zip(pairs, counts, probabilities(np.arange(len(day))).ravel(), *spread, strict=True)
+    cells = zip(pairs, counts, shares, np.minimum(low, least), np.maximum(high, most), strict=True)
     columns = {"from": "str", "to": "str", "n": "int64", **floats("probability", "low", "high")}
     return typed_table(((*pair, *numbers) for pair, *numbers in cells), columns)
 
@@ -133,8 +136,8 @@ def _finding(observed: int, unchanged: int, died: int, forecast: StateForecast |
     if not observed:
         return f"Nobody was assessed at time point 5; {died:,} died before it."
     finding = (
-        f"Of {observed:,} patients assessed at time point 5, {unchanged / observed:.0%} still resemble their "
-        f"first group; {died:,} others died before it"
+        f"At time point 5, {unchanged:,} of the {observed:,} assessed ({unchanged / observed:.0%}) still "
+        f"resembled their first group; {died:,} more had died"
     )
     if forecast is None:
         return f"{finding}."

@@ -1,6 +1,6 @@
 """How the groups differ in age, sex and the like, by the tests of Amaral et al. (2024)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -53,9 +53,16 @@ def baseline_traits(participants: pd.DataFrame) -> pd.DataFrame:
 
 
 def characteristics(
-    people: pd.DataFrame, order: Sequence[str], variables: Sequence[str]
+    people: pd.DataFrame,
+    order: Sequence[str],
+    variables: Sequence[str],
+    *,
+    formed_groups: Collection[str] = (),
 ) -> dict[str, pd.DataFrame]:
-    """Describe and compare each variable, given a row a person with `group`. Numbers count as continuous."""
+    """Describe and compare each variable, given a row a person with `group`. Numbers count as continuous.
+
+    Those that `formed_groups` differ by construction, so they are described and not tested.
+    """
     members = {group: (people["group"] == group).to_numpy(bool, na_value=False) for group in order}
     descriptions: list[Row] = []
     tests: list[Row] = []
@@ -68,6 +75,8 @@ def characteristics(
         if not samples:
             continue
         rows, found = _continuous(samples) if continuous else _categorical(samples)
+        if variable in formed_groups:
+            found = _Comparison("formed the groups")
         descriptions += [(variable, *row) for row in rows]
         tests.append((variable, found.test, found.statistic, found.p, found.normality_p))
         pairs += [(variable, *pair, found.pair_test, p) for pair, p in found.pairs.items()]

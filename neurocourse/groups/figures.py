@@ -226,7 +226,7 @@ def _course_traces(rows: pd.DataFrame, name: str, colour: str, *, in_legend: boo
 def characteristics_figure(
     stored: Stored,
     *,
-    title: str = "Characteristics: shares, or medians with quartiles",
+    title: str = "Characteristics: shares, or medians with quartiles; p corrected by Holm",
     labels: Names = None,
     colours: Names = None,
 ) -> go.Figure:
@@ -234,7 +234,7 @@ def characteristics_figure(
     palette = group_colours(table["group"], colours)
     names = {**_TRAITS, **(labels or {})}
     titles = [
-        f"{plain(names.get(row.variable, row.variable))}<br>{row.test}: {_p_text(row.p)}"
+        f"{plain(names.get(row.variable, row.variable))}<br>{row.test}: {_p_text(row.p_holm)}"
         for row in tests.itertuples()
     ]
     figure, places = _panels(titles, 2, 170)

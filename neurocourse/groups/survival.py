@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 from lifelines import KaplanMeierFitter
 from lifelines.statistics import multivariate_logrank_test
+from scipy.special import stdtrit
 
 from neurocourse.groups.schema import FEWEST_TO_DESCRIBE, GroupSurvival, SurvivalSummary
+from neurocourse.groups.shuffles import small_sample_p
 from neurocourse.groups.tables import Floats, floats, holm, typed_table
 
-_Z = 1.959963984540054
 _NO_ESTIMATE = (np.nan, np.nan, np.nan)
 _FEWEST_TO_LIMIT_MEAN = 10  # A smaller group's short follow-up does not cut everybody's restricted mean.
 
@@ -56,6 +57,10 @@ class _Exits:
     def known_until(self) -> float:
         """A curve says nothing past the last follow-up, unless it has reached zero."""
         return float(self.months[-1]) if self.censored[-1] else np.inf
+
+    def least_survival(self, months: Floats | float) -> Floats:
+        """The exact lower 95% limit at times by which nobody has died, from those followed that long."""
+        return 0.025 ** (1 / self.at_risk[np.searchsorted(self.months, months)])
 
     def weighted(self) -> tuple[Floats, Floats, Floats]:
         """Durations, events and counts: lifelines then works on distinct times, not on people."""
@@ -106,11 +111,18 @@ def survival(
 
 
 def _kaplan_meier(exits: _Exits) -> Floats:
-    """Rows of months, survival, low, high: at time 0, at each death and at the last follow-up."""
+    """Rows of months, survival, low, high: at time 0, each exit before any death, each death and the last exit."""
     durations, events, counts = exits.weighted()
-    times = np.unique([0, *exits.months[exits.died > 0], exits.months[-1]])
+    changes = (exits.died > 0) | (exits.died.cumsum() == 0)
+    times = np.unique([0, *exits.months[changes], exits.months[-1]])
     fit = KaplanMeierFitter().fit(durations, events, timeline=times, weights=counts)
-    return np.column_stack([times, fit.survival_function_, fit.confidence_interval_])
+    curve = np.column_stack([times, fit.survival_function_, fit.confidence_interval_])
+    # Greenwood's interval has no width at 1 and at 0, however few people there are.
+    before_deaths = (curve[:, 1] == 1) & (times > 0)
+    curve[before_deaths, 2] = exits.least_survival(times[before_deaths])
+    if curve[-1, 1] == 0:
+        curve[-1, 3] = min([1 - 0.025 ** (1 / exits.died.sum()), *curve[-2:-1, 3]])
+    return curve
 
 
 def _common_limit(groups: Sequence[_Exits], horizon: float) -> float:
@@ -124,6 +136,8 @@ def _estimates(exits: _Exits, curve: Floats, limit: float) -> tuple[float, ...]:
     median = np.where(halved.any(axis=0), months[halved.argmax(axis=0)], np.nan)
     mean = _restricted_mean(exits, limit) if exits.known_until >= limit > 0 else _NO_ESTIMATE
     two_years = curve[months <= 24][-1, 1:] if exits.known_until >= 24 else _NO_ESTIMATE
+    if two_years[0] == 1:
+        two_years = 1, exits.least_survival(24), 1
     return (*median, *mean, *two_years)
 
 
@@ -134,7 +148,11 @@ def _restricted_mean(exits: _Exits, limit: float) -> Estimate:
     areas = np.cumprod(1 - died / at_risk) * np.diff([*months, limit])
     mean = min(exits.months[0], limit) + areas.sum()
     remaining = np.cumsum(areas[::-1])[::-1]
-    margin = _Z * np.sqrt(np.sum(remaining**2 * died / (at_risk * np.maximum(at_risk - died, 1))))
+    variance = np.sum(remaining**2 * died / (at_risk * np.maximum(at_risk - died, 1)))
+    if variance == 0:
+        return mean, np.nan, np.nan
+    # Without censoring this is the t interval of a mean.
+    margin = stdtrit(exits.n - 1, 0.975) * np.sqrt(variance * exits.n / (exits.n - 1))
     return mean, max(mean - margin, 0), min(mean + margin, limit)
 
 
@@ -147,7 +165,9 @@ def _logrank(groups: Sequence[_Exits]) -> tuple[float, float]:
     durations, events, counts = (np.concatenate(column) for column in zip(*samples, strict=True))
     labels = np.repeat(np.arange(len(samples)), [len(sample[0]) for sample in samples])
     test = multivariate_logrank_test(durations, labels, events, weights=counts)
-    return float(test.test_statistic), float(test.p_value)
+    # The larger p, since shuffling assumes that the groups were followed alike and chi-square does not.
+    shuffled = small_sample_p(durations, events, counts, labels)
+    return float(test.test_statistic), float(test.p_value if not shuffled > test.p_value else shuffled)
 
 
 def _yearly_counts(groups: Mapping[str, _Exits]) -> pd.DataFrame:

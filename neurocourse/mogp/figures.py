@@ -96,7 +96,7 @@ def overlap(stored: Stored) -> go.Figure:
         figure.add_bar(x=rows["cluster"], y=rows["n"], name=plain(group), marker_color=colour)
     figure.update_layout(barmode="stack", legend_title_text="ClusTric", legend_traceorder="normal")
     figure.update_xaxes(type="category", categoryorder="array", categoryarray=order, tickangle=-90)
-    x = "MoGP cluster, by time to half function (never: last)"
+    x = "MoGP cluster, by time to half function (never or unknown: last)"
     return styled(figure, "ClusTric's groups within each cluster", x=x, y="Patients")
 
 

@@ -1,9 +1,10 @@
 from datetime import date, timedelta
 
+import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from neurocourse.als.scale import ITEMS
+from neurocourse.als.scale import DAYS_PER_MONTH, ITEMS
 from neurocourse.als.simulate import simulate
 from tests.science.als.cohorts import PBC_FEATURES, pbcseq
 from tests.service.driver import new_study, ok
@@ -134,3 +135,16 @@ def test_groups_separate_survival_in_real_liver_disease(embedded, reference_data
     )
     assert job["result"]["n"] > 240 and job["result"]["survival"]["logrank_p"] < 1e-10
     assert "bili stays" in " ".join(row["description"] for row in study.table(job, "patterns"))
+
+
+def test_an_end_date_does_not_censor_the_living_while_later_deaths_count(embedded):
+    study, people = new_study(embedded), COHORT.participants[:40].drop(columns="last_seen_date")
+    visits = COHORT.visits[COHORT.visits["participant"].isin(people["participant"])]
+    succeeded(study.send("imports/participants", people.assign(death_date=None).to_csv(index=False)))
+    succeeded(study.send("imports/alsfrs", visits.to_csv(index=False)))
+    job = succeeded(study.analyse("als-stratification", end="2019-01-01", stability_runs=0))
+    last = pd.to_datetime(visits["date"]).groupby(visits["participant"]).max()
+    rows = pd.DataFrame(study.table(job)).set_index("participant")
+    followed = (last[rows.index] - pd.to_datetime(rows["survival_origin"])).dt.days.clip(lower=0)
+    assert (last[rows.index] > "2019-06-01").any()
+    assert rows["months"].tolist() == pytest.approx((followed / DAYS_PER_MONTH).tolist())

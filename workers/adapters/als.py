@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from neurocourse.als import prediction, stratification, transitions
+from neurocourse.als.cohort import seen_at
 from neurocourse.als.model import from_arrays
 from neurocourse.als.scale import FEATURE_MAXIMUM
 from neurocourse.als.schema import (
@@ -22,6 +23,7 @@ from neurocourse.als.schema import (
 )
 from neurocourse.errors import InputError
 from neurocourse.outcome import Outcome
+from services.cohort import ALL_WAVES, CohortFilter
 from services.kinds import RefreshParams
 from workers.task import EarlierJob, Task
 
@@ -78,8 +80,12 @@ def load_als(
     """Visits, participants and, only if they are asked for or the model uses them, measurements."""
     features = [] if model is None else from_arrays(model).strata.method.features
     measured = all_measurements or not set(features) <= set(FEATURE_MAXIMUM)
+    wanted, whole = task.request, None
+    if isinstance(wanted, CohortFilter) and (wanted.end or wanted.wave not in (None, ALL_WAVES)):
+        whole = task.load("alsfrs", end=None, wave=ALL_WAVES).records["alsfrs"]
     cohort = task.load("alsfrs", "measurements") if measured else task.load("alsfrs")
-    return cohort.records["alsfrs"], cohort.participants, cohort.records.get("measurements")
+    people = cohort.participants if whole is None else seen_at(cohort.participants, whole)
+    return cohort.records["alsfrs"], people, cohort.records.get("measurements")
 
 
 def _trained_on(task: Task, job: EarlierJob) -> list[str] | None:

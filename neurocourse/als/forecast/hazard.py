@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurocourse.als.schema import CURVE_MONTHS
+from neurocourse.groups.tables import Z_95
 
 Array = NDArray[Any]
 FEWEST_DEATHS = 10
@@ -21,7 +22,6 @@ _FADE_MONTHS = 9
 _INTERVALS = len(CURVE_MONTHS)
 _EDGES = np.array([0, *CURVE_MONTHS], float)
 _EFFECTS = np.array([np.ones(_INTERVALS), np.exp(-_EDGES[:-1] / _FADE_MONTHS)])
-_Z = 1.959963984540054
 
 
 class Hazard(NamedTuple):
@@ -47,7 +47,7 @@ class Hazard(NamedTuple):
             cumulative = so_far.sum(axis=1, keepdims=True)
             gradient = _by_coefficient(so_far / cumulative, covariates)
             variance = ((gradient @ self.covariance) * gradient).sum(axis=1, keepdims=True)
-            curves[:, last] = np.exp(-cumulative * np.exp(_Z * np.sqrt(np.abs(variance)) * [0, 1, -1]))
+            curves[:, last] = np.exp(-cumulative * np.exp(Z_95 * np.sqrt(np.abs(variance)) * [0, 1, -1]))
         return curves
 
 

@@ -62,9 +62,8 @@ def test_restricted_mean_of_the_textbook_leukaemia_trial():
     (arm,) = summary.groups
     assert (summary.restricted_to_months, arm.median_months) == (35, 23)
     assert arm.restricted_mean_months == pytest.approx(23.29, abs=0.005)
-    assert (arm.restricted_mean_months_high - arm.restricted_mean_months) / 1.96 == pytest.approx(
-        2.83, abs=0.005
-    )
+    margin = arm.restricted_mean_months_high - arm.restricted_mean_months
+    assert margin / stats.t.ppf(0.975, 20) * np.sqrt(20 / 21) == pytest.approx(2.83, abs=0.005)
 
 
 def test_without_censoring_the_restricted_mean_is_the_plain_mean():
@@ -73,7 +72,9 @@ def test_without_censoring_the_restricted_mean_is_the_plain_mean():
     cut = np.minimum(times, 60)
     assert found.deaths == (times <= 60).sum()
     assert found.restricted_mean_months == pytest.approx(cut.mean())
-    assert found.restricted_mean_months_low == pytest.approx(cut.mean() - 1.959964 * stats.sem(cut, ddof=0))
+    assert found.restricted_mean_months_low == pytest.approx(
+        stats.ttest_1samp(cut, 0).confidence_interval().low
+    )
 
 
 def test_pbcseq_reference_values(reference_data):
@@ -117,3 +118,19 @@ def test_no_deaths_means_no_test_and_the_same_columns(people):
     assert np.isnan(summary.logrank_p)
     for name, full in survival(cohort(60, 0), list(MEANS))[1].items():
         assert tables[name].dtypes.equals(full.dtypes)
+
+
+def test_a_few_deaths_get_the_exact_p_and_not_the_chi_square():
+    # One death, in the group of 2 among 20 people: a chance of 1 in 10.
+    summary, tables = survival(frame(a=[1, -30], b=[-30] * 18), ["a", "b"])
+    assert stats.chi2.sf(summary.logrank_chi2, 1) < 0.01
+    assert [summary.logrank_p, *tables["survival_tests"].p] == pytest.approx([0.1, 0.1], abs=0.01)
+
+
+def test_intervals_keep_their_width_when_nobody_or_everybody_died():
+    summary, tables = survival(frame(living=[-5, -30, -40, -50], dead=[3, 4]), ["living", "dead"])
+    living, dead = summary.groups
+    assert living.survival_2y_low == pytest.approx(stats.binomtest(3, 3).proportion_ci().low)
+    assert dead.survival_2y_high == pytest.approx(stats.binomtest(0, 2).proportion_ci().high)
+    assert np.isnan([living.restricted_mean_months_low, dead.median_months_high]).all()
+    assert (tables["survival_curves"].query("months > 0").eval("high - low") > 0.5).all()

@@ -1,0 +1,17 @@
+"""Limits beyond which one slip of the keyboard would set the scale for everybody."""
+
+import numpy as np
+
+from neurocourse.groups.tables import Floats
+
+_REACH = 3
+
+
+def far_limits(values: Floats) -> tuple[float, float]:
+    """Three times the range of the middle 80% beyond its ends: 9 SDs out, if values are normal.
+
+    If that range is empty, nothing is known of the spread, and there are no limits.
+    """
+    low, high = np.quantile(values, 0.1, method="higher"), np.quantile(values, 0.9, method="lower")
+    reach = _REACH * (high - low) if high > low else np.inf
+    return float(low - reach), float(high + reach)
