@@ -7,14 +7,15 @@ from scipy import stats
 
 from neurocourse.boosting.kernel import Flags, Places
 from neurocourse.boosting.schema import ClassMetrics, Estimate, Metrics, ReflexComparison
+from neurocourse.groups.shares import wilson
 
-_Z = 1.959963984540054
+_DESIGN_EFFECT = 1.5
+"""Folds share training rows, so held-out accuracy varies about this much more than a binomial share does."""
 
 
 def _wilson(hits: int, count: int) -> tuple[float, float, float]:
-    centre = (hits + _Z**2 / 2) / (count + _Z**2)
-    half = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4) / (count + _Z**2)
-    return hits / count, centre - half if hits else 0.0, centre + half if hits < count else 1.0
+    low, high = wilson(hits / count, count / _DESIGN_EFFECT)
+    return hits / count, float(low), float(high)
 
 
 def _estimate(values: tuple[float, ...] | None) -> Estimate:

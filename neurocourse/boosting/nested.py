@@ -46,10 +46,31 @@ def make_folds(positive: Flags, outer: int, inner: int, rng: np.random.Generator
     return [fold_without(assigned == number, positive, inner, rng) for number in range(outer)]
 
 
+def completed(x: Floats, fold: Fold) -> Floats:
+    """Each infinity, which marks what was not recorded, becomes the value of a random training row.
+
+    Who was tested for what often follows their group. Left as a gap, it would be learnt as a sign of it.
+    """
+    unrecorded = np.isinf(x)
+    if not unrecorded.any():
+        return x
+    rows, columns = unrecorded.nonzero()
+    donors, counts = (
+        unrecorded[fold.train].argsort(axis=0, kind="stable"),
+        (~unrecorded[fold.train]).sum(axis=0),
+    )
+    drawn = (np.random.default_rng([fold.tie_seed, 1]).random(rows.size) * counts[columns]).astype(np.intp)
+    filled = x.copy()
+    filled[rows, columns] = np.where(
+        counts[columns] > 0, x[fold.train[donors[drawn, columns]], columns], np.nan
+    )
+    return filled
+
+
 def tune_and_fit(x: Floats, positive: Flags, fold: Fold, grid: Grid) -> tuple[Setting, Stumps]:
     # Small samples tie often. A fixed order would credit the same feature in every fold.
     preference = np.random.default_rng(fold.tie_seed).permutation(x.shape[1])
-    training = Training.of(x[fold.train], positive[fold.train], preference)
+    training = Training.of(completed(x, fold)[fold.train], positive[fold.train], preference)
     setting = training.search(fold.inner, grid)
     return setting, training.fit(setting)
 
@@ -58,7 +79,7 @@ def validate(x: Floats, positive: Flags, folds: list[Fold], grid: Grid) -> Valid
     validated = Validated(np.zeros(positive.size), [], [])
     for fold in folds:
         setting, model = tune_and_fit(x, positive, fold, grid)
-        validated.scores[fold.test] = model.scores(x[fold.test])
+        validated.scores[fold.test] = model.scores(completed(x, fold)[fold.test])
         validated.settings.append(setting)
         validated.models.append(model)
     return validated
@@ -68,7 +89,7 @@ def leave_one_out(x: Floats, positive: Flags, inner: int, grid: Grid, rng: np.ra
     """Each person's score, with the whole search repeated without them."""
     people = np.arange(positive.size)
     folds = (fold_without(people == person, positive, inner, rng) for person in people)
-    return np.concatenate([tune_and_fit(x, positive, fold, grid)[1].scores(x[fold.test]) for fold in folds])
+    return np.concatenate([validate(x, positive, [fold], grid).scores[fold.test] for fold in folds])
 
 
 def accuracy(scores: Floats, positive: Flags) -> float:

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from neurocourse.boosting.kernel import Flags, Floats
-from neurocourse.boosting.nested import Fold
+from neurocourse.boosting.nested import Fold, completed
 from neurocourse.boosting.schema import OtherModel
 
 MAX_PARTICIPANTS = 1000
@@ -65,7 +65,8 @@ def predict_nested(name: OtherModel, x: Floats, positive: Flags, folds: list[Fol
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         warnings.simplefilter("ignore", ConvergenceWarning)  # The number of epochs is one of the settings.
         for fold in folds:
-            rows, labels, sizes = x[fold.train], positive[fold.train], np.bincount(fold.inner)
+            known = completed(x, fold)
+            rows, labels, sizes = known[fold.train], positive[fold.train], np.bincount(fold.inner)
             candidates = _candidates(name, int(len(rows) - sizes.max()), seed)
             accuracy = np.zeros(len(candidates))
             for held in (fold.inner == number for number in range(sizes.size)):
@@ -74,7 +75,7 @@ def predict_nested(name: OtherModel, x: Floats, positive: Flags, folds: list[Fol
                     (model.fit(train, labels[~held]).predict(test) == labels[held]).mean()
                     for model in candidates
                 ]
-            train, test = _prepared(rows, x[fold.test])
+            train, test = _prepared(rows, known[fold.test])
             predicted[fold.test] = (
                 candidates[int(accuracy.round(12).argmax())].fit(train, labels).predict(test)
             )

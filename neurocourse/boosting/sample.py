@@ -18,6 +18,7 @@ class Sample:
     people: list[str]
     names: list[str]
     x: Floats
+    """NaN is an absent response, and infinity is what was not recorded."""
     positive: Flags
     groups: tuple[str, str]
     """The positive one, then the negative."""
@@ -73,24 +74,19 @@ def choose_sample(participants: pd.DataFrame, features: Features, params: Classi
     _check_sizes(np.array([group_of[code] == groups[0] for code in people], dtype=bool), groups, params)
     x, recorded = features.matrix(people, names)
 
-    # A condition that only some people were tested in would let the model learn who was tested.
     least_share = 0.5 if params.features == "measurements" else 0.8
     common, warnings = recorded.mean(axis=0) >= least_share, []
     if not common.any():
         raise InputError(f"No feature was recorded in at least {least_share:.0%} of the people.")
     if not common.all():
         warnings.append(
-            f"{(~common).sum()} features recorded in under {least_share:.0%} of the people were left out."
+            f"Features left out for being recorded in under {least_share:.0%} of the people: {(~common).sum()}."
         )
     enough = recorded[:, common].mean(axis=1) >= 0.5
     reasons |= {people[at]: "under half of the features were recorded" for at in np.flatnonzero(~enough)}
     people = [code for code in people if code not in reasons]
     positive = np.array([group_of[code] == groups[0] for code in people], dtype=bool)
     _check_sizes(positive, groups, params)
-    x, recorded = x[enough][:, common], recorded[enough][:, common]
-    if uneven := (np.abs(recorded[positive].mean(axis=0) - recorded[~positive].mean(axis=0)) > 0.3).sum():
-        warnings.append(
-            f"{uneven} features were recorded far more often in one group, which alone tells them apart."
-        )
+    x = np.where(recorded, x, np.inf)[enough][:, common]
     names = [names[at] for at in np.flatnonzero(common)]
     return Sample(people, names, x, positive, groups, list(reasons.items()), warnings)

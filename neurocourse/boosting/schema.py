@@ -92,7 +92,7 @@ class ClassMetrics(BaseModel):
 class Metrics(BaseModel):
     accuracy: float
     accuracy_interval: tuple[float, float]
-    """Wilson's, at 95%."""
+    """Wilson's at 95%, widened because the folds share training rows."""
     balanced_accuracy: Estimate
     classes: dict[str, ClassMetrics]
     """By group."""

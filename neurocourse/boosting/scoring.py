@@ -27,13 +27,14 @@ def pack_model(
     """The stumps, and the names and training ranges of the features that they use."""
     used, renumbered = np.unique(stumps.feature, return_inverse=True)
     names = [sample.names[at] for at in used]
+    seen = np.where(np.isinf(sample.x), np.nan, sample.x)[:, used]
     return stumps._replace(feature=renumbered)._asdict() | {
         "features": np.array([features]),
         "groups": np.array(sample.groups),
         "names": np.array(names, dtype=str),
         "units": np.array([units.get(name, "") for name in names], dtype=str),
-        "lowest": np.fmin.reduce(sample.x[:, used], axis=0),
-        "highest": np.fmax.reduce(sample.x[:, used], axis=0),
+        "lowest": np.fmin.reduce(seen, axis=0),
+        "highest": np.fmax.reduce(seen, axis=0),
     }
 
 

@@ -15,7 +15,7 @@ from neurocourse.boosting import nested, others
 from neurocourse.boosting.classifier import analyse
 from neurocourse.boosting.features import Features, from_measurements, from_visits
 from neurocourse.boosting.figures import FIGURES
-from neurocourse.boosting.metrics import compare_reflexes
+from neurocourse.boosting.metrics import compare_reflexes, measure
 from neurocourse.boosting.schema import ClassifierParams
 from neurocourse.boosting.scoring import score
 from neurocourse.boosting.simulate import simulate
@@ -51,8 +51,9 @@ def test_metrics_match_scikit_learn_and_scipy(outcome):
         expected = precision_recall_fscore_support(rows["group"], rows["predicted"], labels=["ms", "control"])
         ours = metrics[metrics["fold"] == str(fold)][["precision", "recall", "f1", "count"]]
         np.testing.assert_allclose(ours.T, expected)
-    interval = stats.binomtest(int(people["correct"].sum()), 30).proportion_ci(method="wilson")
-    assert outcome.result.accuracy_interval == pytest.approx(tuple(interval))
+    interval = stats.binomtest(2, 20).proportion_ci(method="wilson")
+    tenth_right = measure(np.arange(30) < 3, np.ones(30, bool), ("ms", "control"))
+    assert tenth_right.accuracy_interval == pytest.approx(tuple(interval))
 
 
 def test_row_order_and_other_groups_change_nothing():
@@ -75,6 +76,15 @@ def test_a_feature_that_only_one_group_was_tested_for_is_left_out():
     )
     found = trained(people, Features(pd.concat([noise.long, only_ms])), features="tbr")
     assert found.result.feature_count == 4
+
+
+def test_who_was_measured_does_not_tell_the_groups_apart():
+    people, noise = simulate(1, positives=40, negatives=40, features=4)
+    long = noise.long.query("participant < 'S00040' or name != 'feature_000'")
+    found = trained(people, Features(long))
+    assert found.result.feature_count == 4
+    assert found.result.accuracy < 0.7
+    assert np.isfinite(found.model["highest"]).all()
 
 
 @pytest.mark.parametrize(
