@@ -8,7 +8,7 @@ import pandas as pd
 from neurocourse.cosinor.curve import coefficients_in
 from neurocourse.cosinor.groups import compare_groups
 from neurocourse.cosinor.inference import ALPHA
-from neurocourse.cosinor.periodogram import WEEK_H, periodogram
+from neurocourse.cosinor.periodogram import WEEK_H, beyond_chance, periodogram
 from neurocourse.cosinor.population import population_mean
 from neurocourse.cosinor.schema import CosinorParams, CosinorResult, Population
 from neurocourse.cosinor.series import (
@@ -64,9 +64,10 @@ def analyse(
     series, hours = series.keeping(kept[series.number]), hours[kept[series.number]]
     progress(0.6)
 
-    spectrum, people["best_period_h"] = periodogram(
-        local_hours(series.ratings, "time"), series.column("value"), series.starts
-    )
+    ratings = local_hours(series.ratings, "time"), series.column("value"), series.starts
+    spectrum, highest = periodogram(*ratings)
+    day = series.column("day") if params.errors == "clustered" else None
+    people["best_period_h"], best_period = beyond_chance(*ratings, day, spectrum, highest)
     compared = compare_groups(people, series, participants, params)
     population = None
     if len(people) > 1 and not by_wave:
@@ -91,9 +92,9 @@ def analyse(
         wake_sources=wake_sources(people) if on_wake else None,
         population=population,
         comparison=compared.summary,
-        best_period_h=None if alone or spectrum.empty else spectrum["period_h"][spectrum["r2"].idxmax()],
+        best_period_h=None if alone else best_period,
     )
-    result.finding = _finding(result, params, len(people))
+    result.finding = _finding(result, params, len(people), int(people["p_value"].count()))
     tables = {"participants": people, "excluded": excluded_rows, **compared.tables()}
     tables |= {"periodogram": spectrum, "ratings": ratings_table(series, hours)}
     figures = {"population": not alone, "people": True, "peaks": not alone, "periodogram": len(spectrum) > 0}
@@ -123,11 +124,14 @@ def _untested(people: pd.DataFrame) -> list[str]:
     ]
 
 
-def _finding(result: CosinorResult, params: CosinorParams, curves: int) -> str:
-    noun = "curves" if curves > result.participants else "person" if curves == 1 else "people"
-    verb = "shows" if result.rhythmic == 1 or curves == 1 else "show"
+def _finding(result: CosinorResult, params: CosinorParams, curves: int, tested: int) -> str:
+    noun = "curves" if curves > result.participants else "person" if tested == 1 else "people"
+    verb = "shows" if 1 in (result.rhythmic, tested) else "show"
+    rhythm = f"a {params.period_h:g} h rhythm in {params.symptom}"
     parts = [
-        f"{result.rhythmic} of {curves} {noun} {verb} a {params.period_h:g} h rhythm in {params.symptom}"
+        f"{result.rhythmic} of {tested} {noun}{' with enough days' * (tested < curves)} {verb} {rhythm}"
+        if tested
+        else f"No one rated on enough days to be tested for {rhythm}"
     ]
     if (mean := result.population) and mean.p_value is not None and np.isfinite(mean.p_value):
         if mean.p_value < ALPHA and mean.peak_hour is not None:

@@ -6,6 +6,7 @@ variances. With no covariates, two groups reduce to Welch's test and two full wa
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def level_means(coefficients: Floats, level: Integers, person: Integers, covaria
 
 def compare_levels(
     fit: LevelMeans, period_h: float, names: list[str]
-) -> tuple[dict[str, float], list[dict[str, object]]]:
+) -> tuple[dict[str, float], list[dict[str, Any]]]:
     """The p values across all levels, and each later level's difference from the first."""
     change, pull = fit.means[1:] - fit.means[0], fit.influence[:, 1:] - fit.influence[:, :1]
     people = len(pull)
@@ -92,7 +93,7 @@ def compare_levels(
         "amplitude": (shape.amplitude, (fit.influence * shape.amplitude_gradient).sum(axis=2) * usable),
         "peak_hour": (shape.peak_hour * usable, (fit.influence * shape.peak_gradient).sum(axis=2) * usable),
     }
-    rows: list[dict[str, object]] = []
+    rows: list[dict[str, Any]] = []
     for name, (values, influence) in quantities.items():
         gaps, pulls = values[1:] - values[0], influence[:, 1:] - influence[:, :1]
         gaps = wrapped(gaps, period_h) if name == "peak_hour" else gaps

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from neurocourse.cosinor.curve import basis
-from neurocourse.cosinor.inference import FLAT, describe, false_discovery_rates, t_quantile
+from neurocourse.cosinor.inference import FLAT, describe, false_discovery_rates, mesor_errors, t_quantile
 from neurocourse.cosinor.least_squares import Regressions, regress
 from neurocourse.waking.clock import Floats, Integers
 
@@ -43,7 +43,10 @@ def fit_cosinors(
     if starts is None:
         starts = np.array([0, len(values)])
     fits = regress(basis(hours, period_h, harmonics), values, starts, day, LEAST_SPREAD[harmonics - 1])
-    columns = describe(fits.coefficients, fits.covariance, fits.degrees, period_h, textbook=day is None)
+    # Drift between days barely touches a rhythm within the day, but it mimics a slower one and moves the MESOR.
+    errors = (fits.drift_covariance, fits.drift_degrees) if period_h > 24 else (fits.covariance, fits.degrees)
+    columns = describe(fits.coefficients, *errors, period_h, textbook=day is None)
+    columns |= mesor_errors(fits.coefficients, fits.drift_covariance, t_quantile(fits.drift_degrees))
     columns["q_value"] = false_discovery_rates(columns["p_value"])
     return Cosinors(fits, columns | {"r2": fits.r2, "adjusted_r2": fits.adjusted_r2, "rss": fits.rss})
 

@@ -11,6 +11,7 @@ from neurocourse.cosinor.population import population_mean
 from neurocourse.cosinor.schema import Comparison, CosinorParams, Population
 from neurocourse.cosinor.series import Series, first_that_holds
 from neurocourse.errors import InputError
+from neurocourse.groups.tables import holm
 
 FEWEST_IN_LEVEL = 3
 MOST_LEVELS = 30
@@ -18,7 +19,7 @@ MOST_LEVELS = 30
 _CURVE_COLUMNS = dict.fromkeys([*Population.model_fields, *COEFFICIENTS], "float64")
 _GROUP_COLUMNS = {"level": "str"} | _CURVE_COLUMNS | {"people": "int64"}
 _DIFFERENCE_COLUMNS = dict.fromkeys(["level", "reference", "quantity"], "str") | dict.fromkeys(
-    ["difference", "low", "high", "p_value"], "float64"
+    ["difference", "low", "high", "p_value", "p_holm"], "float64"
 )
 
 
@@ -80,6 +81,8 @@ def compare_groups(
     means = level_means(coefficients, level, person, numbers.to_numpy(dtype=float))
     p_values, differences = compare_levels(means, params.period_h, names)
     tests = {f"{name}_p_value": p_value for name, p_value in p_values.items()}
+    for row, p_holm in zip(differences, holm([row["p_value"] for row in differences]), strict=True):
+        row["p_holm"] = p_holm
     groups = [
         {"level": name, **population_mean(coefficients[level == at], params.period_h)}
         for at, name in enumerate(names)

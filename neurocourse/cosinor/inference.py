@@ -82,6 +82,11 @@ class Shape:
         )
 
 
+def mesor_errors(coefficients: Floats, covariance: Floats, t: Floats) -> dict[str, Floats]:
+    mesor, error = coefficients[:, 0], np.sqrt(covariance[:, 0, 0])
+    return {"mesor_se": error, "mesor_low": mesor - t * error, "mesor_high": mesor + t * error}
+
+
 def describe(
     coefficients: Floats, covariance: Floats, degrees: Floats, period_h: float, *, textbook: bool = False
 ) -> dict[str, Floats]:
@@ -94,7 +99,6 @@ def describe(
     shape, t = Shape(coefficients, period_h), t_quantile(degrees)
     rhythm = np.where(shape.flat[:, None], 0.0, coefficients[:, 1:])
     test = joint_test(rhythm, covariance[:, 1:, 1:], degrees, hotelling=not textbook)
-    mesor, mesor_se = coefficients[:, 0], np.sqrt(covariance[:, 0, 0])
     amplitude_se = standard_errors(shape.amplitude_gradient, covariance)
     peak_se = standard_errors(shape.peak_gradient, covariance)
     amplitude_low = np.maximum(shape.amplitude - t * amplitude_se, 0)
@@ -104,13 +108,11 @@ def describe(
         amplitude_low[test["p_value"] >= ALPHA] = 0
         before, after = shape.fieller_reach(covariance, np.where(test["p_value"] < ALPHA, t, np.nan))
     return {
-        "mesor": mesor,
+        "mesor": coefficients[:, 0],
         "amplitude": shape.amplitude,
         "peak_hour": shape.peak_hour,
         **test,
-        "mesor_se": mesor_se,
-        "mesor_low": mesor - t * mesor_se,
-        "mesor_high": mesor + t * mesor_se,
+        **mesor_errors(coefficients, covariance, t),
         "amplitude_se": amplitude_se,
         "amplitude_low": amplitude_low,
         "amplitude_high": shape.amplitude + t * amplitude_se,

@@ -18,6 +18,9 @@ class Regressions:
     covariance: Floats
     degrees: Floats
     """Degrees of freedom of the covariance."""
+    drift_covariance: Floats
+    """The covariance that also allows for one day's level carrying over to the next."""
+    drift_degrees: Floats
     n: Integers
     rss: Floats
     r2: Floats
@@ -31,12 +34,14 @@ def regress(
 
     With `day`, whose equal values are adjacent, the covariance is the leave-one-day-out jackknife
     (MacKinnon, Nielsen and Webb's CV3), which keeps its coverage with few days. Without it, errors
-    are taken as independent. A series is refused if any unit combination of its regressors has a
-    variance below `least_spread`.
+    are taken as independent. The drift covariance keeps only the slowest cosine waves of the days' pulls
+    (Lazarus, Lewis, Stock and Watson's equal-weighted cosines), and has a degree of freedom for each.
+
+    A series is refused if any unit combination of its regressors has a variance below `least_spread`.
     """
     count, terms = len(starts) - 1, design.shape[1]
-    coefficients, covariance = np.full((count, terms), np.nan), np.full((count, terms, terms), np.nan)
-    degrees, rss, total = np.full((3, count), np.nan)
+    coefficients, covariance = np.full((count, terms), np.nan), np.full((2, count, terms, terms), np.nan)
+    degrees, (rss, total) = np.full((2, 2, count), np.nan)
     # Fresh writable copies give the kernel one signature, so it is compiled once.
     days = np.array(day if day is not None else [], dtype=np.int64)
     values, starts = np.array(values, dtype=float), np.array(starts, dtype=np.int64)
@@ -44,7 +49,9 @@ def regress(
     n = starts[1:] - starts[:-1]
     unexplained = rss / np.where(total > 0, total, np.nan)
     adjusted = 1 - unexplained * (n - 1) / np.maximum(n - terms, 1)
-    return Regressions(coefficients, covariance, degrees, n, rss, 1 - unexplained, adjusted)
+    return Regressions(
+        coefficients, covariance[0], degrees[0], covariance[1], degrees[1], n, rss, 1 - unexplained, adjusted
+    )
 
 
 @compiled()
@@ -93,6 +100,26 @@ def _multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
 
 
 @compiled()
+def _slow_covariance(pulls: Floats, waves: int, covariance: Floats) -> None:
+    """With a wave for every day but one, this is the jackknife's covariance about the mean pull."""
+    days, terms = pulls.shape
+    sums = np.zeros((waves, terms))
+    for day in range(days):
+        first = np.cos(np.pi * (day + 0.5) / days)
+        before, height = 1.0, first
+        for wave in range(waves):
+            for i in range(terms):
+                sums[wave, i] += height * pulls[day, i]
+            before, height = height, 2 * first * height - before
+    for i in range(terms):
+        for j in range(terms):
+            total = 0.0
+            for wave in range(waves):
+                total += sums[wave, i] * sums[wave, j]
+            covariance[i, j] = total * 2 / waves * ((days - 1) / days) ** 2
+
+
+@compiled()
 def _regress(
     design: Floats,
     values: Floats,
@@ -105,7 +132,7 @@ def _regress(
     rss: Floats,
     total: Floats,
 ) -> None:
-    """Overwrites `values` with the residuals."""
+    """Overwrites `values` with the residuals. `covariance` and `degrees` hold the plain kind, then the drift's."""
     terms = design.shape[1]
     gram, work, summed = np.empty((terms, terms)), np.empty((terms, terms)), np.empty((terms, terms))
     moment, solution = np.empty(terms), np.empty(terms)
@@ -143,13 +170,15 @@ def _regress(
         coefficients[series, 0] += origin
 
         if len(day) == 0:
-            degrees[series] = n - terms
+            degrees[0, series] = degrees[1, series] = n - terms
             for i in range(terms):
                 for j in range(terms):
-                    covariance[series, i, j] = work[i, j] * left / (n - terms)
+                    covariance[0, series, i, j] = covariance[1, series, i, j] = (
+                        work[i, j] * left / (n - terms)
+                    )
             continue
 
-        days, opened = 0, first
+        days, opened, pulls = 0, first, np.empty((n, terms))
         for row in range(first + 1, last + 1):
             if row < last and day[row] == day[opened]:
                 continue
@@ -163,11 +192,14 @@ def _regress(
                 break
             _multiply(work, moment, solution)
             for i in range(terms):
+                pulls[days, i] = solution[i]
                 for j in range(terms):
                     summed[i, j] += solution[i] * solution[j]
             days, opened = days + 1, row
         if days >= max(terms, 3):
-            degrees[series] = days - 1
+            waves = max(int(days ** (2 / 3) + 0.5), terms - 1)
+            degrees[0, series], degrees[1, series] = days - 1, waves
+            _slow_covariance(pulls[:days], waves, covariance[1, series])
             for i in range(terms):
                 for j in range(terms):
-                    covariance[series, i, j] = summed[i, j] * (days - 1) / days
+                    covariance[0, series, i, j] = summed[i, j] * (days - 1) / days

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from neurocourse.compiled import compiled
-from neurocourse.cosinor.fit import LEAST_SPREAD
+from neurocourse.cosinor.fit import LEAST_SPREAD, fit_cosinors
+from neurocourse.cosinor.inference import ALPHA
 from neurocourse.waking.clock import Floats, Integers, quantiles
 
 WEEK_H = 168
@@ -47,6 +49,31 @@ def periodogram(hours: Floats, values: Floats, starts: Integers) -> tuple[pd.Dat
         "people": people.astype(np.int64),
     }
     return pd.DataFrame(table)[::-1].reset_index(drop=True), best
+
+
+def beyond_chance(
+    hours: Floats,
+    values: Floats,
+    starts: Integers,
+    day: Integers | None,
+    spectrum: pd.DataFrame,
+    best: Floats,
+) -> tuple[Floats, float | None]:
+    """Each series' best period and the cohort's, where a cosinor of that period passes Bonferroni's limit.
+
+    Noise has a highest point too. For the cohort, people's p values are joined by Fisher's method.
+    """
+    if spectrum.empty:
+        return best, None
+    limit, common = ALPHA / len(spectrum), float(spectrum["period_h"][spectrum["r2"].idxmax()])
+    cycles = hours / np.repeat(np.nan_to_num(best, nan=common), np.diff(starts))
+    own, shared = (
+        fit_cosinors(each, values, starts, day, period_h=1).columns["p_value"]
+        for each in (cycles, hours / common)
+    )
+    shared = np.maximum(shared[~np.isnan(shared)], 1e-300)
+    joint = special.chdtrc(2 * len(shared), -2 * np.log(shared).sum()) if len(shared) else 1
+    return np.where(own < limit, best, np.nan), common if joint < limit else None
 
 
 @compiled(fastmath={"reassoc", "contract"})

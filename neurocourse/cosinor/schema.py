@@ -122,4 +122,4 @@ class CosinorResult(Result):
     """Null with one person, and when waves are compared: see the table `groups`."""
     comparison: Comparison | None
     best_period_h: float | None
-    """Where the cohort's periodogram is highest; null if no one's ratings vary over two days or more."""
+    """Where the cohort's periodogram is highest; null unless a rhythm of that period is beyond chance."""

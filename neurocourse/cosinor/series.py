@@ -88,7 +88,7 @@ def fit_series(
     line = fit_lines(hours, values, starts, day)
     n, found = fits.regressions.n, fits.columns
 
-    earliest, latest = quantiles(series.number, hours, len(series), [_STRAY_SHARE, 1 - _STRAY_SHARE]).T
+    earliest, latest = rated_span(series, hours)
     notes = {
         "ratings never vary": np.isnan(found["r2"]),
         "too few days for intervals or a test": np.isnan(found["p_value"]),
@@ -110,6 +110,11 @@ def fit_series(
         }
     )
     return table, fits.regressions
+
+
+def rated_span(series: Series, hours: Floats) -> Floats:
+    """Two rows: where the central 95% of each series' hours begin and end."""
+    return quantiles(series.number, hours, len(series), [_STRAY_SHARE, 1 - _STRAY_SHARE]).T
 
 
 def with_discoveries(fits: pd.DataFrame) -> pd.DataFrame:

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from neurocourse.cosinor.curve import basis
 from neurocourse.cosinor.inference import ALPHA, FLAT, standard_errors, t_quantile
 from neurocourse.cosinor.series import (
     Series,
     first_that_holds,
     fit_series,
     labels,
+    rated_span,
     split_series,
     wake_columns,
 )
@@ -24,6 +26,8 @@ from neurocourse.waking.clock import Floats
 
 NO_DIRECTION = "fatigue is in a middle band but neither rises nor falls"
 _RESAMPLED_AT_ONCE = 20_000
+_LEAST_RATED_SHARE = 2 / 3
+"""Of the waking hours. Fitted to less, a cosinor can swing off the scale in the rest."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,11 @@ def phenotype_people(
     fits, regressions = fit_series(series, series.column("hours_awake"), params.errors)
     fits = fits.drop(columns=["wave", "cos2", "sin2", "cos3", "sin3"]).assign(days=rated.days)
 
-    weights = _level_weights(params)
+    opens, closes = _level_hours(series, params)
+    weights = _level_weights(opens, closes)
     level = (regressions.coefficients * weights).sum(axis=1)
-    level_error = standard_errors(np.tile(weights, (len(level), 1)), regressions.covariance)
-    reach = t_quantile(regressions.degrees) * level_error
+    level_error = standard_errors(weights, regressions.drift_covariance)
+    reach = t_quantile(regressions.drift_degrees) * level_error
     trend = _trend(fits["sin"].to_numpy(), fits["slope"].to_numpy(), params)
     trend[np.isnan(level)] = np.nan
     band, kind = band_numbers(level), phenotype_numbers(level, trend >= FLAT)
@@ -61,7 +66,7 @@ def phenotype_people(
     }
     reason = first_that_holds(reasons)
     named = pd.isna(reason)
-    chances = _resample(series, named, params)
+    chances = _resample(series, named, weights, params)
 
     found = {
         "participant": fits["participant"],
@@ -70,6 +75,8 @@ def phenotype_people(
         "level": level,
         "level_low": level - reach,
         "level_high": level + reach,
+        "level_from_hour": opens,
+        "level_to_hour": closes,
         "band": labels(BANDS, np.where(np.isnan(level), -1, band)),
         "direction": first_that_holds(
             {"rising": trend >= FLAT, "falling": trend <= -FLAT, "flat": ~np.isnan(trend)}
@@ -85,12 +92,21 @@ def phenotype_people(
     return Phenotypes(people, days, Series(rated.ratings.assign(outlier=outlier)))
 
 
-def _level_weights(params: PhenotypeParams) -> Floats:
-    """The level is this combination of MESOR, cos and sin."""
+def _level_hours(series: Series, params: PhenotypeParams) -> Floats:
+    """Two rows: the hours between which each person's curve is averaged."""
     if params.level == "mesor":
-        return np.array([1.0, 0, 0])
-    angle = params.waking_hours * np.pi / 12
-    return np.array([1, np.sin(angle) / angle, (1 - np.cos(angle)) / angle])
+        return np.outer([0.0, 24], np.ones(len(series)))
+    rated = rated_span(series, series.column("hours_awake"))
+    earliest, latest = rated.clip(0, params.waking_hours)
+    narrow = latest - earliest < _LEAST_RATED_SHARE * params.waking_hours
+    return np.where(narrow, rated, [[0], [params.waking_hours]])
+
+
+def _level_weights(opens: Floats, closes: Floats) -> Floats:
+    """Each person's level is this combination of MESOR, cos and sin."""
+    weights = basis((opens + closes) / 2)
+    weights[:, 1:] *= np.sinc((closes - opens) / 24)[:, None]
+    return weights
 
 
 def _trend(sin: Floats, slope: Floats, params: PhenotypeParams) -> Floats:
@@ -104,9 +120,9 @@ def _certain(fits: pd.DataFrame, params: PhenotypeParams) -> pd.Series:
     return fits["peak_hour_low"] // 12 == fits["peak_hour_high"] // 12
 
 
-def _resample(series: Series, wanted: NDArray[np.bool_], params: PhenotypeParams) -> Floats:
+def _resample(series: Series, wanted: NDArray[np.bool_], weights: Floats, params: PhenotypeParams) -> Floats:
     """Under resampled days, each person's share of each phenotype."""
-    chances, weights = np.full((len(series), len(PHENOTYPES)), np.nan), _level_weights(params)
+    chances = np.full((len(series), len(PHENOTYPES)), np.nan)
     sums, first_day = day_sums(series), np.cumsum(series.days) - series.days
     for days in np.unique(series.days[wanted]):
         # Seeded by the number of days, so a person gets the same draws alone as in any cohort.
@@ -116,7 +132,7 @@ def _resample(series: Series, wanted: NDArray[np.bool_], params: PhenotypeParams
         for batch in np.array_split(alike, -(-len(alike) * params.resamples // _RESAMPLED_AT_ONCE)):
             resampled = sums[:, first_day[batch, None] + np.arange(days)] @ draws
             mesor, cos, sin = cosinor_from(resampled)
-            level = mesor + weights[1] * cos + weights[2] * sin
+            level = mesor + weights[batch, 1:2] * cos + weights[batch, 2:] * sin
             kind = phenotype_numbers(level, _trend(sin, slope_from(resampled), params) >= FLAT)
             valid = ~np.isnan(level)
             cell = (np.arange(len(batch))[:, None] * len(PHENOTYPES) + kind)[valid]

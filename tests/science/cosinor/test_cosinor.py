@@ -173,3 +173,18 @@ def test_uneven_wakings_do_not_rescue_two_clock_times():
     woke = wakes([f"2025-01-{6 + day:02}T{6 + day % 3:02}:00Z" for day in range(14)])
     with pytest.raises(InputError, match="too few different times"):
         analyse(enrolled(ratings), ratings, woke, CosinorParams())
+
+
+def test_noise_has_no_best_period_and_a_rhythm_has():
+    hours, rng = daily([8, 12, 16, 20]), np.random.default_rng(0)
+    noise = run(*(at_hours(hours, rng.normal(5, 1, len(hours)), code) for code in "ABCDEF"))
+    assert noise.result.best_period_h is None
+    assert noise.tables["participants"]["best_period_h"].isna().all()
+    assert run(rhythmic("A"), rhythmic("B")).result.best_period_h == 24
+
+
+def test_people_who_could_not_be_tested_are_not_counted_as_without_a_rhythm():
+    assert run(rhythmic("A", days=2)).result.finding.startswith("No one rated on enough days")
+    assert run(rhythmic("A", days=2), rhythmic("B")).result.finding.startswith(
+        "1 of 1 person with enough days"
+    )

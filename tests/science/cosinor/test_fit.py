@@ -153,3 +153,14 @@ class TestPublishedExamples:
         error = np.sqrt(np.sum(found["amplitude_se"] ** 2 * pooled / (found["rss"] / found["df"])))
         p_value = 2 * stats.norm.sf(np.ptp(found["amplitude"]) / error)
         assert p_value == pytest.approx(known["amplitude_difference_p"], abs=1e-4)
+
+
+def test_a_level_that_carries_over_between_days_widens_the_mesor_and_makes_no_slow_rhythm():
+    people, days, rng = 2000, 56, np.random.default_rng(0)
+    level = signal.lfilter([1], [1, -0.4], rng.normal(size=(people, days))).repeat(4)
+    day = np.tile(np.arange(days).repeat(4), people)
+    hours = 24 * day + np.tile([8, 12, 16, 20], people * days)
+    ratings = hours, level + rng.normal(size=len(day)), np.arange(people + 1) * 4 * days, day
+    daily, slow = (fit_cosinors(*ratings, period_h=period).columns for period in (24, 336))
+    assert 0.92 < np.mean((daily["mesor_low"] < 0) & (daily["mesor_high"] > 0)) < 0.97
+    assert np.mean(slow["p_value"] < 0.05) < 0.09

@@ -206,3 +206,11 @@ def test_real_ratings_give_what_an_independent_run_of_the_paper_gave(reference_d
     )
     assert people["peak_extrapolated"].sum() == pooled["peak_in_unobserved_hours"]
     assert people["beats_line"].sum() == pooled["cosinor_beats_line"]["adj_r2"]
+
+
+def test_ratings_in_office_hours_are_not_extrapolated_into_another_band():
+    hours = daily([9, 12, 15])
+    ratings = at_hours(hours, np.resize([4, 6, 4.1], len(hours)))
+    (person,) = phenotype_people(ratings, wakes()).people.itertuples()
+    assert (person.level_from_hour, person.level_to_hour) == pytest.approx((0, 6))
+    assert (person.phenotype, person.stability) == ("upper-middle-rising", 1)
