@@ -14,6 +14,7 @@ from neurocourse.maps.children import people_to_split
 from neurocourse.maps.columns import (
     FEWEST_PEOPLE,
     Column,
+    beyond_limits,
     choose_columns,
     encode,
     has_half,
@@ -21,7 +22,8 @@ from neurocourse.maps.columns import (
     too_few_people,
 )
 from neurocourse.maps.data import Data
-from neurocourse.maps.grid import Floats, Grid
+from neurocourse.maps.fences import fences
+from neurocourse.maps.grid import Grid
 from neurocourse.maps.model import Model, from_arrays, to_arrays
 from neurocourse.maps.names import ROOT, children_of, level_of
 from neurocourse.maps.schema import MapParams, MapResult, Separation, Summary
@@ -31,8 +33,6 @@ from neurocourse.maps.tree import SAMPLE, Tree, grow, plant, split_at
 from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progress
 
 _ENOUGH_FOR_A_FINE_MAP = 500
-_LEAST_SPREAD = 0.05
-"""Of log densities a column. Where most people tie, the smallest difference would otherwise be unusual."""
 
 
 def analyse(
@@ -64,13 +64,16 @@ def analyse(
     people, positions = tables.place(tree, members, data, frame.index)
     people["log_density"] = tree.log_densities(data)
     people["columns"] = frame[[column.name for column in columns]].count(axis=1).to_numpy()
-    fit = (people["log_density"] / people["columns"]).to_numpy()
     if earlier and projected:
         kept = earlier
     else:
         nodes = {name: occupancy(tree.sheets[name], own.of(data), tree.grid) for name, own in members.items()}
-        kept = Model(columns, summary, tree, nodes, _fences(fit, people["map"], tree.leaves))
-    people["unusual"] = fit < people["map"].map(kept.fences)
+        kept = Model(columns, summary, tree, nodes, fences(tree, data, people, params.penalty))
+    extreme = beyond_limits(frame, columns)
+    ill_fitted = people["log_density"] / people["columns"] < people["map"].map(kept.fences)
+    people["unusual"] = ill_fitted | extreme.any(axis=1).to_numpy()
+    if names := ", ".join(extreme.columns[extreme.any()][:20]):
+        warnings.append(f"Extreme values of {names} were mapped at that column's limit. Check the `unusual`.")
 
     others = None if colours is None else _labels_in(colours)
     values, label_names = labels.colours(frame, columns, params, participants, others)
@@ -122,7 +125,7 @@ def _source(
         return rows[rows["participant"].isin(participants["participant"])]
 
     if table is not None:
-        return from_table(of_cohort(table), params.where)
+        return from_table(of_cohort(table), params.where, of_job=params.source_job is not None)
     if measurements is None:
         raise InputError("Give either measurements or a table.")
     known = earlier.columns if earlier else []
@@ -181,16 +184,6 @@ def _trained(data: Data, params: MapParams, earlier: Tree | None, progress: Prog
     if not (earlier or params.children):
         grow(tree, data, settings, params, progress)
     return tree
-
-
-def _fences(fit: Floats, leaf: pd.Series, leaves: Sequence[str]) -> dict[str, float]:
-    """Tukey's outer fence, leaf by leaf, since leaves differ in how tightly they fit."""
-
-    def fence(values: Floats) -> float:
-        low, high = np.quantile(values if len(values) >= FEWEST_PEOPLE else fit, [0.25, 0.75])
-        return float(low - 3 * max(high - low, _LEAST_SPREAD))
-
-    return {name: fence(fit[leaf == name]) for name in leaves}
 
 
 def _excluded(with_data: pd.Index, placed: pd.Index, participants: pd.DataFrame | None) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neurocourse.errors import InputError
+from neurocourse.groups.extremes import far_limits
 from neurocourse.maps.data import Data, from_arrays
 from neurocourse.maps.grid import Rows
 from neurocourse.maps.schema import MOST_CATEGORIES, MOST_OUTPUTS, MapParams
@@ -23,6 +24,9 @@ class Column:
     sd: float | None = None
     levels: Sequence[str] = ()
     """Empty if the column is continuous."""
+    low: float = -np.inf
+    high: float = np.inf
+    """A continuous value beyond these is taken to lie on them."""
 
     @property
     def kind(self) -> str:
@@ -44,6 +48,8 @@ def choose_columns(source: Source, params: MapParams) -> tuple[list[Column], dic
             unused[name] = "text; name it in `categorical` to map it"
         elif name not in (params.columns or params.categorical) and 2 * column.count() < len(frame):
             unused[name] = SPARSE
+        elif not params.columns and name in source.incidental and name not in params.categorical:
+            unused[name] = "describes an estimate, not the person; name it in `columns` to map it"
         elif not _varies(column):
             unused[name] = "constant"
     names = sorted(set(frame) - set(unused))
@@ -95,7 +101,9 @@ def _varies(column: pd.Series) -> bool:
 def _describe(name: str, column: pd.Series, unit: str, categorical: bool) -> Column:
     distinct = column.dropna().drop_duplicates()
     if column.dtype == float and len(distinct) > 2 and not categorical:
-        return Column(name, unit, float(column.mean()), float(column.std(ddof=0)))
+        low, high = far_limits(known := column.dropna().to_numpy())
+        known = known.clip(low, high)
+        return Column(name, unit, float(known.mean()), float(known.std()), low=low, high=high)
     if len(distinct) > MOST_CATEGORIES:
         raise InputError(
             f"`{name}` has {len(distinct)} different values, and a category may have {MOST_CATEGORIES}."
@@ -108,6 +116,14 @@ def level_numbers(frame: pd.DataFrame, column: Column) -> Rows:
     return np.asarray(pd.Index(column.levels).get_indexer(as_text(frame[column.name])))
 
 
+def beyond_limits(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+    continuous = [column for column in columns if not column.levels]
+    values = frame[[column.name for column in continuous]]
+    return (values < [column.low for column in continuous]) | (
+        values > [column.high for column in continuous]
+    )
+
+
 def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> Data:
     continuous = [column for column in columns if not column.levels]
     discrete = [column for column in columns if column.levels]
@@ -115,6 +131,7 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> Data:
         if frame[column.name].dtype != float:
             raise InputError(f"`{column.name}` holds text, but the model has it as numbers.")
     values = frame[[column.name for column in continuous]].to_numpy(float)
+    values = values.clip([column.low for column in continuous], [column.high for column in continuous])
     values = (values - [column.mean for column in continuous]) / [column.sd for column in continuous]
     codes = np.array([level_numbers(frame, column) for column in discrete], np.intp).reshape(-1, len(frame))
     return from_arrays(values, codes.T, np.array([len(column.levels) for column in discrete], np.intp))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from scipy.stats import binomtest
 
+from neurocourse.groups.shares import wilson
 from neurocourse.maps.columns import Column
 from neurocourse.maps.grid import Rows
 from neurocourse.maps.schema import MOST_CATEGORIES, MapParams, Separation
@@ -83,7 +83,9 @@ def separation(people: pd.DataFrame, labels: pd.DataFrame, seed: int) -> list[Se
         if not (n := int(paired.sum())):
             continue
         errors, sizes = int((codes != codes[nearest])[paired].sum()), np.bincount(codes[codes >= 0])
-        low, high = binomtest(errors, n).proportion_ci(method="wilson")
+        # Two people who are each other's neighbour give one answer twice.
+        mutual = (nearest[nearest] == np.arange(len(nearest)))[paired].mean()
+        low, high = map(float, wilson(errors / n, n / (1 + mutual)))
         chance = 1 - sizes @ (sizes - 1) / (sizes.sum() * (sizes.sum() - 1))
         found.append(
             Separation(label=name, n=n, errors=errors, rate=errors / n, low=low, high=high, chance=chance)

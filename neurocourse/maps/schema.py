@@ -89,7 +89,7 @@ class Separation(BaseModel):
     errors: int
     rate: float
     low: float
-    """Wilson's 95% interval. Neighbours are not independent, so it is somewhat narrow."""
+    """Wilson's 95% interval, allowing for people who are each other's neighbour."""
     high: float
     chance: float
     """The rate if neighbours were drawn at random from the cohort."""

@@ -1,5 +1,6 @@
 """One row a person, from measurements or from another job's table."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -10,6 +11,11 @@ from neurocourse.errors import InputError
 from neurocourse.maps.schema import MOST_CATEGORIES, Summary
 
 SPARSE = "fewer than half the people have it"
+_OF_ESTIMATES = re.compile(
+    r"(.+_)?(low|high|se|p_value|q_value|r2|rss|days|cluster|leaf|probability)|probability_.+|level_.+_hour"
+    r"|n|f|df|fold|reports|visits|columns|penalty|objective|stability|paired_wakings|diary_.+"
+)
+"""Interval ends, tests, measures of fit, amounts of data and clusters' numbers."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,8 @@ class Source:
     skipped: dict[str, str] = field(default_factory=dict)
     """Columns that are not in the frame, and why."""
     warnings: list[str] = field(default_factory=list)
+    incidental: Collection[str] = ()
+    """Columns of a job's table that are not mapped unasked."""
 
 
 def from_measurements(
@@ -72,7 +80,9 @@ def _one_unit_each(
     return chosen, unit == units.get_indexer([chosen[name] for name in names])[measure]
 
 
-def from_table(table: pd.DataFrame, where: Mapping[str, str] | None = None) -> Source:
+def from_table(
+    table: pd.DataFrame, where: Mapping[str, str] | None = None, *, of_job: bool = False
+) -> Source:
     """Numbers and flags become floats, and text stays. Times are left out."""
     if "participant" not in table:
         raise InputError("table: it has no column `participant`, so it does not describe people.")
@@ -94,7 +104,8 @@ def from_table(table: pd.DataFrame, where: Mapping[str, str] | None = None) -> S
             columns[name] = column.astype(float).where(np.isfinite)
         else:
             skipped[name] = "neither numbers nor text"
-    return Source(pd.DataFrame(columns, table.index.sort_values()), skipped=skipped)
+    incidental = [name for name in columns if of_job and _OF_ESTIMATES.fullmatch(str(name))]
+    return Source(pd.DataFrame(columns, table.index.sort_values()), skipped=skipped, incidental=incidental)
 
 
 def _matching(table: pd.DataFrame, name: str, wanted: str) -> pd.Series:

@@ -19,7 +19,7 @@ from neurocourse.outcome import Progress, ignore_progress
 SAMPLE = 3000
 """A map with more people is started, and its children chosen, on about this many. Training ends on all."""
 _FAINT = 0.2
-_ROUGH = 2e-3
+ROUGH = 2e-3
 """The tolerance for ranking candidates, and for adjusting to everyone what has converged on a sample."""
 
 
@@ -75,7 +75,7 @@ def _sample(data: Data, seed: int) -> Data:
 def _finish(sheets: Sequence[Sheet], sample: Data, data: Data, settings: Settings) -> list[Fit]:
     runs = [train(sheets, sample, settings)]
     if sample is not data:
-        runs.append(train(runs[0].sheets, data, replace(settings, tolerance=_ROUGH)))
+        runs.append(train(runs[0].sheets, data, replace(settings, tolerance=ROUGH)))
     return runs
 
 
@@ -90,7 +90,7 @@ def grow(
     tree: Tree, data: Data, settings: Settings, params: MapParams, progress: Progress = ignore_progress
 ) -> None:
     """Split each map in turn, for as long as that explains its people better."""
-    waiting, rough = list(tree.members(data).items()), replace(settings, tolerance=_ROUGH)
+    waiting, rough = list(tree.members(data).items()), replace(settings, tolerance=ROUGH)
     for at, (name, members) in enumerate(waiting):
         progress(min(0.9, (level_of(name) - 1 + at / len(waiting)) / params.depth))
         if level_of(name) >= params.depth:

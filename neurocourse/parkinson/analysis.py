@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from neurocourse.errors import InputError
+from neurocourse.groups.extremes import far_limits
 from neurocourse.groups.tables import floats, typed_table
 from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progress
 from neurocourse.parkinson.events import beyond, find_events, grade
@@ -56,7 +57,7 @@ def analyse(
 
     measured = reports[reports["fluctuation"].notna()]
     # A gamma variable is positive. The floor is 0.01, or less for a measure whose values are small.
-    floor = max(0.01 * min(1, reports["value"].std()), 1e-12)
+    floor = max(0.01 * min(1, _spread(reports["value"])), 1e-12)
     sizes, person = (
         np.maximum(measured["fluctuation"].to_numpy(), floor),
         pd.factorize(measured["participant"])[0],
@@ -64,8 +65,9 @@ def analyse(
     fit = fit_gamma(_design(measured["years"].to_numpy()), sizes, person, params.link)
     ones = np.ones((len(sizes), 1))
     mean, low, high = (each[0] for each in fit_gamma(ones, sizes, person).predict(ones[:1]))
+    overall = Estimate(value=mean, low=low, high=high)
     result = DynamicsResult(
-        finding=_finding(series, since, measured["years"], fit, people, params)
+        finding=_finding(series, since, measured["years"], fit, overall, people, params)
         if sizes.max() > floor
         else f"{series.label} does not fluctuate: every report lies on its trend.",
         series=series.label,
@@ -73,7 +75,7 @@ def analyse(
         since=since,
         people=len(people),
         reports=len(reports),
-        mean_fluctuation=Estimate(value=mean, low=low, high=high),
+        mean_fluctuation=overall,
         glm=FluctuationModel(
             link=params.link,
             intercept=fit.coefficient(0),
@@ -129,10 +131,14 @@ def _eligible(
     return reports, since, reasons.dropna().to_dict()
 
 
+def _spread(values: pd.Series) -> float:
+    return float(values.clip(*far_limits(values.to_numpy())).std())
+
+
 def _important_difference(series: Series, values: pd.Series, params: DynamicsParams) -> ImportantDifference:
     if given := params.important_difference:
         return ImportantDifference(rise=given, fall=given, source="the parameter important_difference")
-    half_sd = max(values.std() / 2, 1e-9)
+    half_sd = max(_spread(values) / 2, 1e-9)
     return IMPORTANT_DIFFERENCES.get(
         (series.variant.get("scale", ""), source_of(series.name)[1]),
         ImportantDifference(rise=half_sd, fall=half_sd, source="half the standard deviation of the reports"),
@@ -238,18 +244,24 @@ def _finding(
     since: Origin,
     years: pd.Series,
     fit: GammaFit,
+    overall: Estimate,
     people: pd.DataFrame,
     params: DynamicsParams,
 ) -> str:
-    """Quotes the model at the two ends of the `years` that it was fitted to."""
+    """Quotes the model at the two ends of the `years` that it was fitted to, if they differ."""
     ends = years.agg(["min", "max"]).to_numpy()
     first, last = fit.predict(_design(ends))[0]
     unit = f" {series.unit}".rstrip()
-    change = "no clear change" if fit.p(1) >= 0.05 else "a rise" if last > first else "a fall"
+    size = (
+        f"{first:.3g}{unit} at {ends[0]:.1f} years from {ORIGINS[since]} and by {last:.3g} at {ends[1]:.1f} "
+        f"years ({'a rise' if last > first else 'a fall'})"
+        if fit.p(1) < 0.05
+        else f"{overall.value:.3g}{unit} (95% interval {overall.low:.3g} to {overall.high:.3g}), with no clear "
+        f"change between {ends[0]:.1f} and {ends[1]:.1f} years from {ORIGINS[since]}"
+    )
     flagged = int(((people["abrupt_changes"] + people["unstable_spells"]) > 0).sum())
     return (
-        f"{series.label} fluctuates around its trend by {first:.3g}{unit} at {ends[0]:.1f} years "
-        f"from {ORIGINS[since]} and by {last:.3g} at {ends[1]:.1f} years ({change}); "
+        f"{series.label} fluctuates around its trend by {size}; "
         f"{flagged} of {len(people)} people had an abrupt change or an unstable spell"
         f"{' (noise alone flags up to one in ten)' * (params.noise_multiple is None and flagged > 0)}."
     )

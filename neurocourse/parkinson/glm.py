@@ -16,6 +16,9 @@ _LINKS: dict[str, tuple[Callable[[Floats], Floats], ...]] = {
     "identity": (np.positive, np.positive, np.reciprocal),
     "inverse": (np.reciprocal, np.reciprocal, np.negative),
 }
+_LONGEST_ONE_STEP = 0.1
+"""A person who moves some log mean by more is left out in earnest, since one step falls short of a wild value."""
+_MOST_REFITS = 10
 
 
 @dataclass(frozen=True)
@@ -54,37 +57,42 @@ class GammaFit:
 def fit_gamma(design: Floats, sizes: Floats, person: NDArray[np.int64], link: Link = "log") -> GammaFit:
     """The first column of `design` is ones, and `person` numbers people from 0.
 
-    The covariance is the one-step jackknife over people. With one person, reports count as independent.
+    The covariance is a jackknife over people. With one person, reports count as independent.
     """
+    coefficients, scaled, relative = _maximise(design, sizes, link)
+    information, freedom = scaled.T @ scaled, len(sizes) - design.shape[1]
+    dispersion, people = float(relative @ relative / freedom), int(person.max()) + 1
+    if people == 1:
+        return GammaFit(link, coefficients, dispersion * np.linalg.inv(information), dispersion, freedom)
+    scores = np.stack([np.bincount(person, column * relative) for column in scaled.T], axis=1)
+    own = np.array([[np.bincount(person, a * b) for a in scaled.T] for b in scaled.T]).T
+    shifts = np.linalg.solve(information - own, scores[:, :, None])[:, :, 0]
+    reach = np.abs(shifts) @ np.abs(scaled).max(axis=0)
+    for out in np.argsort(-reach)[:_MOST_REFITS]:
+        if reach[out] > _LONGEST_ONE_STEP:
+            shifts[out] = coefficients - _maximise(design[person != out], sizes[person != out], link)[0]
+    return GammaFit(link, coefficients, shifts.T @ shifts * (people - 1) / people, dispersion, people - 1)
+
+
+def _maximise(design: Floats, sizes: Floats, link: Link) -> tuple[Floats, Floats, Floats]:
+    """The coefficients, the log mean's gradient at each row, and each size's relative residual."""
     to_mean, to_predictor, log_slope = _LINKS[link]
-    columns = design.shape[1]
 
     def loss(coefficients: Floats) -> float:
         with np.errstate(all="ignore"):
             mean = to_mean(design @ coefficients)
             return float(np.mean(sizes / mean + np.log(mean))) if (mean > 0).all() else np.inf
 
-    coefficients = np.zeros(columns)
+    coefficients = np.zeros(design.shape[1])
     coefficients[0] = to_predictor(sizes.mean(keepdims=True))[0]
     for _ in range(200):
         mean = to_mean(design @ coefficients)
         scaled, relative = design * log_slope(mean)[:, None], sizes / mean - 1
-        information = scaled.T @ scaled
-        step = np.linalg.solve(information, scaled.T @ relative)
+        step = np.linalg.solve(scaled.T @ scaled, scaled.T @ relative)
         if np.abs(scaled @ step).max() < 1e-9:
             break
         before = loss(coefficients)
         while not loss(coefficients + step) <= before + 1e-13:
             step /= 2
         coefficients = coefficients + step
-
-    dispersion = float(relative @ relative / (len(sizes) - columns))
-    people = int(person.max()) + 1
-    if people == 1:
-        return GammaFit(
-            link, coefficients, dispersion * np.linalg.inv(information), dispersion, len(sizes) - columns
-        )
-    scores = np.stack([np.bincount(person, column * relative) for column in scaled.T], axis=1)
-    own = np.array([[np.bincount(person, a * b) for a in scaled.T] for b in scaled.T]).T
-    shifts = np.linalg.solve(information - own, scores[:, :, None])[:, :, 0]
-    return GammaFit(link, coefficients, shifts.T @ shifts * (people - 1) / people, dispersion, people - 1)
+    return coefficients, scaled, relative

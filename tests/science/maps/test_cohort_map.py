@@ -128,7 +128,7 @@ def test_new_people_join_their_subtype_and_a_stranger_is_flagged(fitted):
     assert (guessed == new.participants["group"]).mean() > 0.93
     assert people["unusual"][0]
     assert placed.result.n_unusual <= 10
-    assert placed.warnings == ["Nobody has a value of falls."]
+    assert placed.warnings[0] == "Nobody has a value of falls."
 
 
 def test_order_and_scale_make_no_difference():
@@ -220,3 +220,26 @@ def test_a_click_opens_the_persons_child_and_its_people_are_lit_above(fitted):
 
     code = leaves.index[0]
     assert draw(fitted, participant=code).layout.meta["options"]["map"] == leaves[code]
+
+
+def test_one_wild_value_does_not_flatten_its_column():
+    group, values = np.arange(120) % 2, np.random.default_rng(0).normal(size=(120, 2))
+    values[:, 0] += 6 * group
+    values[5, 0] = 9999
+    table = coded(values)
+    outcome = run(table, table[["participant"]].assign(group=group.astype(str)), depth=1, **COARSE)
+    assert outcome.result.separation[0].rate < 0.1
+    assert outcome.tables["participants"]["unusual"][5]
+    assert "Extreme values of v0" in outcome.warnings[0]
+
+
+def test_a_small_cohorts_map_does_not_call_its_like_unusual():
+    table = coded(np.random.default_rng(1).normal(size=(230, 4)))
+    assert run(table[30:], model=run(table[:30]).model).result.n_unusual <= 10
+
+
+def test_a_jobs_counts_and_interval_ends_are_not_mapped_unasked():
+    table = coded(np.random.default_rng(0).normal(size=(20, 5)))
+    table.columns = ["level", "slope", "level_low", "n", "slope_p_value", "participant"]
+    columns = run(table, source_job="job").tables["columns"]
+    assert columns.query("kind != 'unused'")["column"].tolist() == ["level", "slope"]

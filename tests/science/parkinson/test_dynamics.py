@@ -125,9 +125,19 @@ def test_each_persons_intervals_hold_their_true_slope_and_fluctuation():
 def test_reports_from_years_before_diagnosis_are_analysed():
     cohort = simulate(5)
     outcome = run(cohort.updrs, cohort.participants.assign(diagnosis_date=pd.Timestamp("2029-01-01")))
-    assert "at -9.8 years from diagnosis" in outcome.result.finding
+    assert "between -9.8 and" in outcome.result.finding
     assert outcome.tables["fluctuation"].set_index("years")["extrapolated"][0]
 
 
 def test_values_on_a_line_are_said_not_to_fluctuate():
     assert "does not fluctuate" in run_measure(np.arange(20), np.arange(20) * 2.0).result.finding
+
+
+def test_one_wild_value_makes_no_finding_and_sets_no_threshold():
+    person, days = np.repeat([f"P{at:02}" for at in range(30)], 20), np.tile(np.arange(20) * 30, 30)
+    values = np.random.default_rng(0).normal(50, 3, 600)
+    values[17] = 99_999
+    result = run_measure(days, values, person).result
+    assert "no clear change" in result.finding
+    assert result.mean_fluctuation.low < 3
+    assert result.important_difference.rise < 2
