@@ -47,7 +47,7 @@ def look_up(
     wanted = {"hashes": list(hashes), "slugs": list(slugs), "codes": list(codes)}
     if is_postgres(connection):
         stamp, *found = connection.execute(_TOGETHER, wanted).one()
-        clock.keep_stamp(connection, stamp)
+        clock.adopt_stamp(connection, stamp)
     else:
         found = [read_rows(connection, query, wanted) for query in _QUERIES]
     key_rows, study_rows, people = (rows or [] for rows in found)

@@ -25,16 +25,20 @@ def now(connection: Connection) -> int:
 
 
 def stamp(connection: Connection) -> int:
-    """The one time that this transaction writes on whatever it receives."""
+    """The time that this transaction writes on whatever it receives."""
     kept = notes(connection)
     if "stamp" not in kept:
         kept["stamp"] = connection.scalar(STAMP) if is_postgres(connection) else now(connection)
     return int(kept["stamp"])
 
 
-def keep_stamp(connection: Connection, taken: int) -> None:
+def adopt_stamp(connection: Connection, taken: int) -> None:
     """For a query that had `STAMP` as a part of it."""
     notes(connection).setdefault("stamp", taken)
+
+
+def stamp_no_earlier(connection: Connection, than: int) -> None:
+    notes(connection)["stamp"] = max(stamp(connection), than)
 
 
 def settled_now(database: Database) -> int:

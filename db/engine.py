@@ -24,9 +24,9 @@ _POSTGRES_OPTIONS = {
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "keepalives_count": 3,
-    # A frozen process must not hold row locks for ever.
-    "options": "-c idle_in_transaction_session_timeout=10s -c jit=off",
 }
+# A frozen process must not hold row locks for ever.
+_POSTGRES_SETTINGS = "-c idle_in_transaction_session_timeout=10s -c jit=off"
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 
 
@@ -56,6 +56,9 @@ class Database:
     def __init__(self, url: str) -> None:
         address = sa.make_url(url)
         self.file = Path(address.database or "") if address.get_backend_name() == "sqlite" else None
+        if not self.file:
+            options = " ".join([_POSTGRES_SETTINGS, *address.normalized_query.get("options", ())])
+            address = address.update_query_dict({"options": options})
         self.engine = sa.create_engine(
             address,
             pool_size=POOL_SIZE,
@@ -71,6 +74,7 @@ class Database:
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
         else:
             sa.event.listen(self.engine, "checkout", _check_if_it_was_idle)
+            sa.event.listen(self.engine, "handle_error", _leave_a_read_only_server)
 
     @contextmanager
     def reading(self, *, snapshot: bool = False) -> Iterator[Connection]:
@@ -160,6 +164,12 @@ def _check_if_it_was_idle(connection: Any, record: ConnectionPoolEntry, _proxy: 
             connection.autocommit = False
         except connection.Error as error:
             raise sa.exc.InvalidatePoolError from error
+
+
+def _leave_a_read_only_server(context: sa.engine.ExceptionContext) -> None:
+    """After a failover, a new connection finds the new primary. Some hosts also answer a full disk this way."""
+    if getattr(context.original_exception, "sqlstate", None) == "25006":
+        context.is_disconnect = True
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -35,7 +35,11 @@ def keep(
     actor: str,
     reason: str | None = None,
 ) -> None:
-    """Keep whole stored rows that are about to change."""
+    """Keep whole stored rows that are about to change. Stamp what replaces them after this, not before.
+
+    A transaction that began later may have changed them first. The stamp is then moved on to its, or two
+    versions would both stand at one moment.
+    """
     if not rows:
         return
     import_ids = sorted({row["import_id"] for row in rows} - {None})
@@ -43,6 +47,8 @@ def keep(
     published_at = (
         {row["id"]: row["published_at"] for row in read_rows(connection, query)} if import_ids else {}
     )
+    since = [published_at.get(row["import_id"]) or row["received_at"] for row in rows]
+    clock.stamp_no_earlier(connection, max(since))
     shared = {
         "kind": kind,
         "changed_at": clock.stamp(connection),
@@ -54,10 +60,10 @@ def keep(
         {
             "participant_id": row["participant_id"] if "participant_id" in row else row["id"],
             "before": row,
-            "visible_from": published_at.get(row["import_id"]) or row["received_at"],
+            "visible_from": visible_from,
             **shared,
         }
-        for row in rows
+        for row, visible_from in zip(rows, since, strict=True)
     ]
     connection.execute(history.insert(), versions)
 

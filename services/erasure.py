@@ -49,7 +49,8 @@ def _drop_result_rows(connection: Connection, study_id: int, code: str) -> set[s
     used_by = set()
     for part in stored_parts.naming(connection, study_id, code):
         rows = outputs.read_part(connection, part["job_id"], part["name"], part["number"])
-        assert rows is not None
+        if rows is None:  # Retention has just deleted the job.
+            continue
         others = rows.filter(pc.not_equal(rows["participant"], code).fill_null(True))
         if others.num_rows < rows.num_rows:
             stored_parts.replace(

@@ -167,7 +167,7 @@ def _store(connection: Connection, kind: RecordKind, entries: list[_Entry]) -> N
                 actor=entry.access.caller.id,
                 reason=reason,
             )
-            entry.outcome = "correct"
+            entry.outcome, entry.row["received_at"] = "correct", clock.stamp(connection)
             current[key] = to_write[key] = entry.row
         elif differing := differences(kind, stored, entry.row):
             entry.outcome = "conflict"

@@ -149,6 +149,7 @@ def retime_record(
             raise Problem(409, f"to: another record has this {when}. Void that one first.")
         history.keep(connection, kind.name, [in_the_way], change="corrected", actor=caller.id, reason=reason)
     _void(connection, access, kind, row, "retimed", reason)
+    moved["received_at"] = clock.stamp(connection)
     records.overwrite(connection, kind.table, [moved])
     return _answer(connection, access, kind, person, moved, "retime")
 
@@ -205,7 +206,8 @@ def store_computed(
             gone.append(stored)
     history.keep(connection, kind.name, outdated + gone, change="recomputed", actor=access.caller.id)
     records.delete(connection, kind.table, gone)
-    records.overwrite(connection, kind.table, list(fresh.values()))
+    received = {"received_at": clock.stamp(connection)}
+    records.overwrite(connection, kind.table, [row | received for row in fresh.values()])
     if fresh or gone:
         audit(connection, access, "compute", kind.name, person["id"], count=len(fresh) + len(gone))
         mark_changed(connection, kind.name, [(access, person)])

@@ -72,7 +72,7 @@ def cluster_people(people: pd.DataFrame, params: PhenotypeParams, progress: Prog
     acrophase = -np.arctan2(coefficients[:, 2], coefficients[:, 1])
     parameters = np.column_stack([people["mesor"], people["amplitude"], acrophase])
     # These few columns are as far apart as the whole curves, and that is all that k-means sees.
-    shapes = coefficients @ np.linalg.qr(basis(hours, harmonics=coefficients.shape[1] // 2), mode="r").T
+    shapes = coefficients @ np.linalg.qr(basis(hours, harmonics=coefficients.shape[1] // 2)).R.T
     # One thread, because the order of summation would otherwise vary from run to run.
     with threadpool_limits(1):
         kmeans, indices = _kmeans(shapes if params.kmeans_on == "curve" else parameters, distinct, params)

@@ -14,11 +14,16 @@ from alembic.runtime.migration import MigrationContext
 
 import api.app  # noqa: F401  Loading the gateway defines every table.
 from cli.backup import backup
-from db import migrations, participants, studies
+from db import clock, migrations, participants, snapshot, studies
 from db.backup import write_backup
 from db.columns import metadata
-from db.engine import Database
+from db.engine import Database, is_unavailable
 from db.scope import Scope
+from services.access import ADMIN, OPERATOR, authorise_person
+from services.catalogue import RECORD_KINDS
+from services.posting import Post, post_records
+from services.runtime import Runtime
+from services.settings import Settings
 from tests import stack
 from tests.service.driver import StudyDriver, new_study, ok
 from tests.service.test_jobs import ratings
@@ -167,3 +172,31 @@ def test_a_damaged_backup_restores_nothing(embedded, tmp_path):
     refused = target.run("restore", str(file))
     assert (refused.returncode, "not a whole" in refused.stderr) == (1, True)
     assert "holds nothing" in target.run("backup", str(tmp_path / "other")).stderr
+
+
+def test_two_corrections_that_cross_leave_one_version_at_every_moment(production):
+    study, runtime = new_study(production), Runtime(Settings(database_url=production.database_url))
+    study.enrol("A")
+    kind, rating = RECORD_KINDS["checkins"], {"time": "2024-01-01T08:00:00+00:00", "reason": "x"}
+    ok(study.post("participants/A/checkins", {**rating, "pain": 1}))
+    with runtime.writing() as slow:
+        moments = [clock.stamp(slow), clock.now(slow)]
+        ok(study.post("participants/A/checkins", {**rating, "pain": 2}))
+        post_records(slow, [Post(OPERATOR, study.slug, "A", kind, [{**rating, "pain": 3}])])
+    with runtime.reading() as connection:
+        person = authorise_person(connection, OPERATOR, study.slug, "A", ADMIN)[1]["id"]
+        stood = [
+            snapshot.records_at(connection, kind.name, kind.table, [person], moment)["pain"].to_pylist()
+            for moment in (*moments, clock.now(connection))
+        ]
+    runtime.database.engine.dispose()
+    assert stood == [[1], [1], [3]]
+
+
+def test_a_read_only_server_is_unavailable_and_the_addresss_options_hold(postgres):
+    address = f"{postgres.new_database()}?options=-c%20default_transaction_read_only%3Don"
+    database = Database(Settings(database_url=address).database_address())
+    with pytest.raises(sa.exc.DBAPIError) as refused, database.writing() as connection:
+        assert connection.exec_driver_sql("SHOW jit").scalar() == "off"
+        connection.exec_driver_sql("CREATE TABLE t ()")
+    assert is_unavailable(refused.value)
