@@ -31,6 +31,20 @@ class Derived:
     """From (records, participants), a row for each record with the schema's columns."""
 
 
+@dataclass(frozen=True)
+class Span:
+    """Two instants of a record that should be at most `hours` apart. A post checks it without reading other records."""
+
+    start: str
+    end: str
+    hours: int
+    advice: str
+
+    @property
+    def warning(self) -> str:
+        return f"`{self.start}` is more than {self.hours} hours before `{self.end}`; {self.advice}"
+
+
 class RecordKind:
     def __init__(
         self,
@@ -41,6 +55,7 @@ class RecordKind:
         computed: bool = False,
         derived: Derived | None = None,
         warn: Callable[[pd.DataFrame], list[tuple[int, str]]] | None = None,
+        span: Span | None = None,
         in_summary: int = 0,
     ) -> None:
         """
@@ -56,6 +71,7 @@ class RecordKind:
         self.computed = computed
         self.derived = derived
         self.warn = warn
+        self.span = span
         self.in_summary = in_summary
         self.readers: Roles = ANYONE if personal else STAFF
         self.writers: Roles = STAFF if computed else self.readers

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from db import participants, records
 from db.bulk import among, arrow_schema, read_arrow, stored_values
-from db.columns import Values, from_micros
+from db.columns import SECOND, Values, from_micros
 from db.engine import Connection
 from db.fields import columns_for, from_stored
 from services.frames import to_frame
-from services.kinds import RecordKind
+from services.kinds import RecordKind, Span
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +33,7 @@ def show_records(
             **fields_as_json(kind, row),
             "received_at": from_micros(row["received_at"]).isoformat(),
             "voided": bool(row["voided"]),
-            "warnings": [],
+            "warnings": _too_long(kind.span, row),
         }
         for person, row in stored
     ]
@@ -46,6 +46,12 @@ def show_records(
             ]
             _enrich(connection, kind, of_study)
     return shown
+
+
+def _too_long(span: Span | None, row: Values) -> list[str]:
+    if span is None or None in (row[span.start], row[span.end]):
+        return []
+    return [span.warning] if row[span.end] - row[span.start] > span.hours * 3600 * SECOND else []
 
 
 def _enrich(

@@ -157,6 +157,9 @@ def refuse_conflicts(
 
 def warn(kind: RecordKind, frame: pd.DataFrame, stored: pd.DataFrame, findings: Findings) -> None:
     """About the records in `frame`, seen among their people's stored ones."""
+    if span := kind.span:
+        too_long = frame[span.end] - frame[span.start] > pd.Timedelta(hours=span.hours)
+        findings.warnings.add(frame["row"][too_long].tolist(), None, span.warning)
     if kind.warn is None or frame.empty:
         return
     codes = frame.drop_duplicates("participant_id").set_index("participant_id")["participant"]

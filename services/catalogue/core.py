@@ -1,24 +1,14 @@
 """What every study has."""
 
-from typing import TYPE_CHECKING
-
 from neurocourse.records.symptoms import CheckIn, Measurement, SleepDiary
 from services.cohort import Waves
-from services.kinds import Entry, RecordKind, StudySetting
+from services.kinds import Entry, RecordKind, Span, StudySetting
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-def _diary_doubts(diary: "pd.DataFrame") -> list[tuple[int, str]]:
-    from neurocourse.waking.doubts import doubts
-
-    return doubts(diary)
-
+_NIGHT = Span("bedtime", "wake", 16, "check its date, and that 11:00 is not meant for 23:00")
 
 ENTRIES: list[Entry] = [
     RecordKind("checkins", CheckIn, personal=True, in_summary=50),
-    RecordKind("sleep-diary", SleepDiary, personal=True, warn=_diary_doubts),
+    RecordKind("sleep-diary", SleepDiary, personal=True, span=_NIGHT),
     RecordKind("measurements", Measurement),
     StudySetting("waves", Waves),
 ]
