@@ -1,10 +1,12 @@
 """The figures under Validation in docs/cosinor.md and docs/fatigue.md, all from simulated studies."""
 
 import numpy as np
+from scipy.signal import lfilter
 from sklearn.metrics import adjusted_rand_score
 
 from neurocourse.cosinor import analysis as rhythm
 from neurocourse.cosinor.compare import compare_levels, level_means
+from neurocourse.cosinor.fit import fit_cosinors
 from neurocourse.cosinor.population import population_mean
 from neurocourse.cosinor.schema import CosinorParams
 from neurocourse.fatigue import analysis as phenotypes
@@ -41,6 +43,22 @@ def coverage():
         flat = rhythm.analyse(*frames, CosinorParams(errors=errors, symptom="pain")).tables["participants"]
         shares["false positives"] = np.mean(flat["p_value"] < 0.05)
         print(f"{days} days, {errors}:", ", ".join(f"{name} {share:.1%}" for name, share in shares.items()))
+
+
+def carry_over():
+    """Day effects that follow one another, with no rhythm."""
+    rng = np.random.default_rng(0)
+    for days in (14, 28):
+        day = np.tile(np.arange(days).repeat(4), PEOPLE)
+        hours, starts = 24 * day + np.tile([8, 12, 16, 20], PEOPLE * days), np.arange(PEOPLE + 1) * 4 * days
+        for correlation in (0.3, 0.5):
+            levels = lfilter([1], [1, -correlation], rng.normal(size=(PEOPLE, days + 20)))[:, 20:]
+            values = levels.repeat(4) + rng.normal(size=len(day))
+            daily, weekly = (fit_cosinors(hours, values, starts, day, period_h=h).columns for h in (24, 168))
+            print(
+                f"{days} days, correlation {correlation}: mesor {covered(daily, 0, 'mesor'):.1%}, false rhythms "
+                f"{np.mean(daily['p_value'] < 0.05):.1%} daily, {np.mean(weekly['p_value'] < 0.05):.1%} weekly"
+            )
 
 
 def population():
@@ -104,5 +122,5 @@ def recovery():
 
 
 if __name__ == "__main__":
-    for part in (coverage, population, comparisons, recovery):
+    for part in (coverage, carry_over, population, comparisons, recovery):
         part()

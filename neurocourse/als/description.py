@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from neurocourse.als.cohort import Cohort
 from neurocourse.als.patterns import Levels, Patterns
 from neurocourse.als.scale import DAYS_PER_MONTH, FEATURE_MAXIMUM, points_lost_per_month
-from neurocourse.als.snapshots import Snapshots, dates, join, text, units_of
+from neurocourse.als.snapshots import Snapshots, join, units_of
 from neurocourse.als.windows import POINTS
 from neurocourse.als.wording import describe_pattern
 from neurocourse.groups.characteristics import baseline_traits, characteristics
-from neurocourse.groups.tables import typed_table
+from neurocourse.groups.tables import dates, text, typed_table
 from neurocourse.groups.trajectories import trajectories
 
 Array = NDArray[Any]

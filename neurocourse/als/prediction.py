@@ -26,7 +26,7 @@ from neurocourse.als.schema import (
     Predictions,
     Validation,
 )
-from neurocourse.als.snapshots import dates, text
+from neurocourse.groups.tables import dates, text
 from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progress
 
 Array = NDArray[Any]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from neurocourse.als import scale
@@ -40,17 +39,6 @@ def days(dates: pd.Series) -> Array:
         pd.to_datetime(dates).to_numpy("datetime64[D]") - np.datetime64(0, "D")
     ) / np.timedelta64(1, "D")
     return elapsed
-
-
-def dates(day: Array) -> pd.arrays.ArrowExtensionArray:
-    """The inverse of `days`, as a column of calendar dates."""
-    whole = pa.array(np.nan_to_num(day).astype(np.int32), mask=np.isnan(day))
-    return pd.arrays.ArrowExtensionArray(whole.cast(pa.date32()))
-
-
-def text(names: Sequence[str] | Array, index: Array) -> Any:
-    """A text column of the names at `index`; missing where that is -1."""
-    return pd.array(list(names), dtype="str").take(index, allow_fill=True)
 
 
 def units_of(measurements: pd.DataFrame | None, names: Sequence[str]) -> dict[str, list[str]]:

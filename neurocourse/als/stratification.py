@@ -23,14 +23,14 @@ from neurocourse.als.schema import (
     StratificationParams,
     StratificationResult,
 )
-from neurocourse.als.snapshots import check_units, dates, text
+from neurocourse.als.snapshots import check_units
 from neurocourse.als.strata import Strata, freeze
 from neurocourse.als.wording import describe_group
 from neurocourse.errors import InputError
 from neurocourse.groups.indices import cluster_indices
 from neurocourse.groups.schema import Indices
 from neurocourse.groups.survival import survival
-from neurocourse.groups.tables import floats, typed_table
+from neurocourse.groups.tables import count_reasons, dates, floats, text, typed_table
 from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progress
 
 Array = NDArray[Any]
@@ -149,11 +149,9 @@ def _require_patients(cohort: Cohort, fewest: int) -> None:
             "`features` among the scores and measurements that the study has."
         )
     if len(cohort.first.person) < fewest:
-        reasons = pd.Series([reason for _, reason in cohort.left_out()]).value_counts()
-        why = "".join(f" {count} left out: {reason}." for reason, count in sorted(reasons.items()))
         raise InputError(
             f"Too little data: {len(cohort.first.person)} patients have three time points, and at least "
-            f"{fewest} are needed.{why}"
+            f"{fewest} are needed. Left out: {count_reasons(cohort.left_out()) or 'nobody'}."
         )
 
 

@@ -14,12 +14,11 @@ from neurocourse.als.forecast.validation import FEWEST_PEOPLE, cross_validate, f
 from neurocourse.als.forecast.weights import outcome_weights, shares_by
 from neurocourse.als.model import from_arrays
 from neurocourse.als.schema import CENSORED, DIED, StateForecast, TransitionsParams, TransitionsResult
-from neurocourse.als.snapshots import dates, text
 from neurocourse.als.windows import POINTS
 from neurocourse.errors import InputError
 from neurocourse.groups.shares import wilson
 from neurocourse.groups.survival import survival
-from neurocourse.groups.tables import floats, typed_table
+from neurocourse.groups.tables import dates, floats, text, typed_table
 from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progress
 
 Array = NDArray[Any]

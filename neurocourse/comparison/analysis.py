@@ -15,8 +15,8 @@ from neurocourse.comparison.schema import (
     Reference,
 )
 from neurocourse.errors import InputError
+from neurocourse.groups.tables import age_at
 from neurocourse.outcome import Outcome, excluded_table
-from neurocourse.series.schema import YEAR_DAYS
 from neurocourse.series.select import Series
 
 Floats = NDArray[np.float64]
@@ -28,7 +28,8 @@ def analyse(
     """`series` is None for an age, which comes from the participants' details."""
     details = participants.set_index("participant").sort_index()
     if series is None:
-        label, unit, values = params.series, "years", _ages(details, AGES[params.series])
+        known = details.reindex(columns=[AGES[params.series], "birth_year"])
+        label, unit, values = params.series, "years", age_at(known[AGES[params.series]], known["birth_year"])
         lacking = f"no birth_year or {AGES[params.series]}"
     else:
         label, unit, lacking = series.label, series.unit, "no value"
@@ -72,13 +73,6 @@ def analyse(
         "excluded": excluded_table(reasons.dropna().items()),
     }
     return Outcome(result, tables, ["qq", "distributions"], series.warnings if series else [])
-
-
-def _ages(details: pd.DataFrame, when: str) -> pd.Series:
-    """Only the year of birth is known, so it is taken at its middle."""
-    dates, born = (details.reindex(columns=[name])[name] for name in (when, "birth_year"))
-    dates = pd.to_datetime(dates)
-    return dates.dt.year + (dates.dt.day_of_year - 0.5) / YEAR_DAYS - (born.astype(float) + 0.5)
 
 
 def _cohorts(

@@ -3,8 +3,9 @@
 from datetime import date
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
+from neurocourse.groups.schema import Summary
 from neurocourse.outcome import Params, Result
 
 Symptom = Literal["fatigue", "depression", "anxiety", "pain"]
@@ -49,13 +50,7 @@ class CosinorParams(Params):
         return self
 
 
-class Part(BaseModel):
-    """Base of a result's nested objects."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-
-class WakeSources(Part):
+class WakeSources(Summary):
     """Where the wakings came from."""
 
     actigraphy_days: int
@@ -68,7 +63,7 @@ class WakeSources(Part):
     """People with at least one day of the last two kinds."""
 
 
-class Population(Part):
+class Population(Summary):
     """The population-mean cosinor. `_low` and `_high` bound a 95% interval."""
 
     people: int
@@ -88,7 +83,7 @@ class Population(Part):
     """The test of zero amplitude."""
 
 
-class Comparison(Part):
+class Comparison(Summary):
     """p values for any difference between the levels. The table `differences` gives the sizes."""
 
     by: str

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from neurocourse.cosinor.curve import coefficient_columns
@@ -14,6 +13,7 @@ from neurocourse.cosinor.inference import ALPHA, false_discovery_rates
 from neurocourse.cosinor.least_squares import Regressions
 from neurocourse.cosinor.schema import Errors, WakeSources
 from neurocourse.errors import InputError
+from neurocourse.groups.tables import count_reasons, dates, text
 from neurocourse.waking.axis import SOURCES
 from neurocourse.waking.clock import Floats, Integers, local_hours, quantiles, run_starts
 from neurocourse.waking.wakings import agreement
@@ -127,12 +127,7 @@ def with_discoveries(fits: pd.DataFrame) -> pd.DataFrame:
 
 def first_that_holds(conditions: dict[str, NDArray[np.bool_]]) -> pd.api.extensions.ExtensionArray:
     """For each row, the first label whose condition is true, or missing."""
-    return labels(tuple(conditions), np.select(list(conditions.values()), range(len(conditions)), -1))
-
-
-def labels(names: tuple[str, ...], numbers: Integers) -> pd.api.extensions.ExtensionArray:
-    """A text column from positions in `names`; -1 is missing."""
-    return pd.array(names, dtype="str").take(numbers, allow_fill=True)
+    return text(tuple(conditions), np.select(list(conditions.values()), range(len(conditions)), -1))
 
 
 def wake_columns(series: Series, wakes: pd.DataFrame) -> pd.DataFrame:
@@ -144,7 +139,7 @@ def wake_columns(series: Series, wakes: pd.DataFrame) -> pd.DataFrame:
     agreed = agreement(wakes).reindex(series.ratings["participant"].array[first]).reset_index(drop=True)
     agreed["paired_wakings"] = agreed["paired_wakings"].fillna(0).astype(np.int64)
     sources = {
-        "wake_source": labels(SOURCES, counts.argmax(axis=1)),
+        "wake_source": text(SOURCES, counts.argmax(axis=1)),
         "usual_wake_hour": series.column("usual_wake_hour")[first],
         **dict(zip(SOURCE_COLUMNS, counts.T, strict=True)),
     }
@@ -173,12 +168,8 @@ def ratings_table(series: Series, hours: Floats) -> pd.DataFrame:
         date=dates(series.column("date")),
         hour=hours,
         value=series.column("value"),
-        wake_source=labels(SOURCES, series.ratings["wake_source"].cat.codes.to_numpy()),
+        wake_source=text(SOURCES, series.ratings["wake_source"].cat.codes.to_numpy()),
     )
-
-
-def dates(days_since_1970: Integers) -> pd.api.extensions.ExtensionArray:
-    return pd.arrays.ArrowExtensionArray(pa.array(days_since_1970.astype(np.int32), pa.date32()))
 
 
 def unrated(participants: pd.DataFrame, rated: pd.Series, symptom: str) -> list[tuple[str, str]]:
@@ -191,6 +182,4 @@ def unrated(participants: pd.DataFrame, rated: pd.Series, symptom: str) -> list[
 def no_one_left(excluded: list[tuple[str, str]]) -> InputError:
     if not excluded:
         return InputError("The cohort has no participants. Enrol people or widen the filter.")
-    counts = pd.Series([reason for _, reason in excluded]).value_counts().sort_index()
-    reasons = "; ".join(f"{reason} ({count})" for reason, count in counts.items())
-    return InputError(f"No one in the cohort can be analysed: {reasons}.")
+    return InputError(f"No one in the cohort can be analysed: {count_reasons(excluded)}.")

@@ -101,6 +101,7 @@ def _finding(result: PhenotypeResult) -> str:
     parts = [
         f"{named} of {enrolled} people have a phenotype ({counts})",
         f"{result.stable} keep it in at least {STABLE:.0%} of resamples of their days",
+        f"the direction is certain in {result.direction_certain}",
     ]
     if result.depression and (p_value := result.depression.p_value) is not None:
         verdict = "differs by" if p_value < ALPHA else "shows no clear link with"

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from neurocourse.cosinor.series import labels
 from neurocourse.fatigue.rule import DEPRESSION_CLASSES, PHENOTYPES
 from neurocourse.fatigue.schema import Depression
+from neurocourse.groups.tables import text
 from neurocourse.waking.clock import Integers
 
 _RANDOM_TABLES = 19_999
@@ -17,7 +17,7 @@ def depression_columns(checkins: pd.DataFrame, codes: pd.Series) -> dict[str, ob
     ratings = checkins["depression"] if "depression" in checkins else pd.Series(np.nan, checkins.index)
     median = ratings.astype(float).groupby(checkins["participant"]).median().reindex(codes).to_numpy()
     number = np.select([median.round(9) < 1, median.round(9) <= 3, median > 3], [0, 1, 2], -1)
-    return {"depression_median": median, "depression_class": labels(DEPRESSION_CLASSES, number)}
+    return {"depression_median": median, "depression_class": text(DEPRESSION_CLASSES, number)}
 
 
 def depression_by_phenotype(people: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, Depression | None]:

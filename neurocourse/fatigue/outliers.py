@@ -7,9 +7,10 @@ from scipy import special
 from neurocourse.compiled import compiled
 from neurocourse.cosinor.curve import curve
 from neurocourse.cosinor.inference import FLAT
-from neurocourse.cosinor.series import Series, dates, labels
+from neurocourse.cosinor.series import Series
 from neurocourse.fatigue.day_sums import cosinor_from, day_sums
 from neurocourse.fatigue.schema import Outliers, PhenotypeParams
+from neurocourse.groups.tables import dates, text
 from neurocourse.waking.axis import SOURCES
 from neurocourse.waking.clock import Floats, Integers, quantiles
 
@@ -44,8 +45,8 @@ def judge_days(series: Series, params: PhenotypeParams) -> pd.DataFrame:
         {
             "participant": series.ratings["participant"].array[first].astype("str"),
             "date": dates(date),
-            "weekday": labels(WEEKDAYS, (date + _WEEKDAY_OF_DAY_0) % 7),
-            "wake_source": labels(SOURCES, series.ratings["wake_source"].cat.codes.to_numpy()[first]),
+            "weekday": text(WEEKDAYS, (date + _WEEKDAY_OF_DAY_0) % 7),
+            "wake_source": text(SOURCES, series.ratings["wake_source"].cat.codes.to_numpy()[first]),
             "n": counts,
             "distance": distance,
             "outlier": outlier,

@@ -12,7 +12,6 @@ from neurocourse.cosinor.series import (
     Series,
     first_that_holds,
     fit_series,
-    labels,
     rated_span,
     split_series,
     wake_columns,
@@ -21,6 +20,7 @@ from neurocourse.fatigue.day_sums import cosinor_from, day_sums, slope_from
 from neurocourse.fatigue.outliers import judge_days
 from neurocourse.fatigue.rule import BANDS, PHENOTYPES, band_numbers, phenotype_numbers, probability_column
 from neurocourse.fatigue.schema import PhenotypeParams
+from neurocourse.groups.tables import text
 from neurocourse.waking.axis import place_ratings
 from neurocourse.waking.clock import Floats
 
@@ -70,14 +70,14 @@ def phenotype_people(
 
     found = {
         "participant": fits["participant"],
-        "phenotype": labels(PHENOTYPES, np.where(named, kind, -1)),
+        "phenotype": text(PHENOTYPES, np.where(named, kind, -1)),
         "stability": chances[np.arange(len(kind)), kind],
         "level": level,
         "level_low": level - reach,
         "level_high": level + reach,
         "level_from_hour": opens,
         "level_to_hour": closes,
-        "band": labels(BANDS, np.where(np.isnan(level), -1, band)),
+        "band": text(BANDS, np.where(np.isnan(level), -1, band)),
         "direction": first_that_holds(
             {"rising": trend >= FLAT, "falling": trend <= -FLAT, "flat": ~np.isnan(trend)}
         ),
@@ -99,7 +99,7 @@ def _level_hours(series: Series, params: PhenotypeParams) -> Floats:
     rated = rated_span(series, series.column("hours_awake"))
     earliest, latest = rated.clip(0, params.waking_hours)
     narrow = latest - earliest < _LEAST_RATED_SHARE * params.waking_hours
-    return np.where(narrow, rated, [[0], [params.waking_hours]])
+    return np.where(narrow, rated, np.array([[0], [params.waking_hours]]))
 
 
 def _level_weights(opens: Floats, closes: Floats) -> Floats:

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, model_validator
 
-from neurocourse.cosinor.schema import Errors, Part, WakeSources
+from neurocourse.cosinor.schema import Errors, WakeSources
+from neurocourse.groups.schema import Summary
 from neurocourse.outcome import Params, Result
 
 _PAPER: dict[str, object] = {
@@ -75,7 +76,7 @@ class PhenotypeParams(Params):
         return _PAPER | ({"cut_height": None} if "clusters" in given else {}) | given
 
 
-class Eligibility(Part):
+class Eligibility(Summary):
     """How many people are left after each step."""
 
     enrolled: int
@@ -87,7 +88,7 @@ class Eligibility(Part):
     phenotyped: int
 
 
-class Outliers(Part):
+class Outliers(Summary):
     days: int
     """Days that could be judged."""
     flagged: int
@@ -98,7 +99,7 @@ class Outliers(Part):
     """For a difference between those shares, clustered by person."""
 
 
-class Clustering(Part):
+class Clustering(Summary):
     dtw_clusters: int
     kmeans_k: int
     crossed_clusters: int
@@ -113,7 +114,7 @@ class Clustering(Part):
     """The accuracy of always naming the largest cluster."""
 
 
-class Depression(Part):
+class Depression(Summary):
     people: int
     p_value: float | None
     """The Fisher-Freeman-Halton test of class against phenotype."""

@@ -12,7 +12,7 @@ from statsmodels.stats.diagnostic import lilliefors
 
 from neurocourse.als.scale import DAYS_PER_MONTH
 from neurocourse.groups.schema import FEWEST_TO_DESCRIBE
-from neurocourse.groups.tables import Floats, floats, holm, typed_table
+from neurocourse.groups.tables import Floats, age_at, floats, holm, typed_table
 
 _MOST_LEVELS = 12
 _DESCRIPTIONS = {
@@ -37,16 +37,15 @@ class _Comparison:
 
 
 def baseline_traits(participants: pd.DataFrame) -> pd.DataFrame:
-    """What enrolment tells of each person. Only the year of birth is known, so it is taken at mid-year."""
+    """What enrolment tells of each person."""
     known = participants.reindex(columns=["sex", "onset_site", "birth_year", "onset_date", "diagnosis_date"])
     onset, diagnosis = pd.to_datetime(known["onset_date"]), pd.to_datetime(known["diagnosis_date"])
-    onset_year = onset.dt.year + (onset.dt.day_of_year - 0.5) / (12 * DAYS_PER_MONTH)
     return pd.DataFrame(
         {
             "participant": participants["participant"],
             "sex": known["sex"].astype("str").mask(known["sex"].isin(["unknown"])),
             "onset_site": known["onset_site"].astype("str"),
-            "age_at_onset": onset_year - known["birth_year"].astype(float) - 0.5,
+            "age_at_onset": age_at(onset, known["birth_year"]),
             "diagnostic_delay_months": (diagnosis - onset) / pd.Timedelta(days=DAYS_PER_MONTH),
         }
     )

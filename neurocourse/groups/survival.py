@@ -137,7 +137,7 @@ def _estimates(exits: _Exits, curve: Floats, limit: float) -> tuple[float, ...]:
     mean = _restricted_mean(exits, limit) if exits.known_until >= limit > 0 else _NO_ESTIMATE
     two_years = curve[months <= 24][-1, 1:] if exits.known_until >= 24 else _NO_ESTIMATE
     if two_years[0] == 1:
-        two_years = 1, exits.least_survival(24), 1
+        two_years = 1, float(exits.least_survival(24)), 1
     return (*median, *mean, *two_years)
 
 

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
+from neurocourse.groups import schema
 from neurocourse.maps.names import MOST_CHILDREN, MOST_LEVELS, ROOT
 from neurocourse.outcome import Params, Result
 from neurocourse.records.base import Label
@@ -79,10 +80,8 @@ class MapParams(Params):
         return self
 
 
-class Separation(BaseModel):
+class Separation(schema.Summary):
     """How often a person's nearest neighbour on their leaf has another label. The label is not mapped."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
 
     label: str
     n: int

@@ -14,6 +14,7 @@ SPARSE = "fewer than half the people have it"
 _OF_ESTIMATES = re.compile(
     r"(.+_)?(low|high|se|p_value|q_value|r2|rss|days|cluster|leaf|probability)|probability_.+|level_.+_hour"
     r"|n|f|df|fold|reports|visits|columns|penalty|objective|stability|paired_wakings|diary_.+"
+    r"|beats_line|peak_extrapolated|knots|values|forecasts|units|coverage"
 )
 """Interval ends, tests, measures of fit, amounts of data and clusters' numbers."""
 

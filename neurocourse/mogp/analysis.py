@@ -1,6 +1,5 @@
 """`als-mogp`: cluster the ALSFRS-R total against time since onset, and set the clusters beside ClusTric's."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 from neurocourse.als.scale import MAXIMUM
 from neurocourse.errors import InputError
 from neurocourse.groups.schema import Indices
-from neurocourse.groups.tables import floats, typed_table
+from neurocourse.groups.tables import count_reasons, floats, typed_table
 from neurocourse.mogp.cohort import Selection, select
 from neurocourse.mogp.comparison import Stratified, compare_indices, stratify, totals_since_onset
 from neurocourse.mogp.courses import Courses
@@ -103,11 +102,9 @@ def analyse(
 
 def _require_enough(selection: Selection, excluded: Sequence[tuple[str, str]]) -> None:
     if len(selection.people) < FEWEST_PEOPLE:
-        reasons = sorted(Counter(reason for _, reason in excluded).items())
-        why = "".join(f" {count} left out: {reason}." for reason, count in reasons)
         raise InputError(
             f"Too little data: {len(selection.people)} patients have an onset_date and repeated ALSFRS-R "
-            f"totals, and at least {FEWEST_PEOPLE} are needed.{why}"
+            f"totals, and at least {FEWEST_PEOPLE} are needed. Left out: {count_reasons(excluded) or 'nobody'}."
         )
     if (selection.total == MAXIMUM["total"]).all():
         raise InputError("Every ALSFRS-R total is 48, so there is no decline to cluster.")

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from neurocourse.als.cohort import Cohort
-from neurocourse.als.snapshots import dates
 from neurocourse.groups.schema import SurvivalSummary
 from neurocourse.groups.survival import survival
+from neurocourse.groups.tables import dates
 from neurocourse.mogp.cohort import Selection
 from neurocourse.mogp.courses import Courses
 from neurocourse.mogp.mixture import Cluster, affinities, labels_of, tuned

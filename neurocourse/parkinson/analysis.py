@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import special
 
 from neurocourse.errors import InputError
 from neurocourse.groups.extremes import far_limits
-from neurocourse.groups.tables import floats, typed_table
+from neurocourse.groups.tables import count_reasons, dates, floats, typed_table
 from neurocourse.outcome import Outcome, Progress, excluded_table, ignore_progress
 from neurocourse.parkinson.events import beyond, find_events, grade
 from neurocourse.parkinson.glm import GammaFit, fit_gamma
@@ -87,11 +86,11 @@ def analyse(
         people_with_abrupt_changes=(people["abrupt_changes"] > 0).sum(),
         people_with_unstable_spells=(people["unstable_spells"] > 0).sum(),
     )
-    reports.insert(1, "date", _dates(reports.pop("day")))
+    reports.insert(1, "date", dates(reports.pop("day")))
     tables = {
         "participants": people,
         "fluctuation": _curve(fit, reports["years"]),
-        "events": events.assign(start=_dates(events["start"]), end=_dates(events["end"])),
+        "events": events.assign(start=dates(events["start"]), end=dates(events["end"])),
         "reports": reports,
         "excluded": excluded_table(excluded.items()),
     }
@@ -111,8 +110,8 @@ def _eligible(
     reasons[~(spans["size"] >= params.min_reports)] = f"fewer than {params.min_reports} days with a report"
 
     def days_of(column: str) -> pd.Series:
-        dates = pd.to_datetime(details.get(column, pd.Series(pd.NaT, details.index)))
-        return (dates - pd.Timestamp(0)).dt.days
+        when = pd.to_datetime(details.get(column, pd.Series(pd.NaT, details.index)))
+        return (when - pd.Timestamp(0)).dt.days
 
     since = params.since or (
         "diagnosis" if days_of("diagnosis_date")[reasons.isna()].notna().any() else "first-report"
@@ -120,11 +119,9 @@ def _eligible(
     origin = spans["min"] if since == "first-report" else days_of(f"{since}_date")
     reasons[reasons.isna() & origin.isna()] = f"no {since}_date"
     if reasons.notna().all():
-        counts = "; ".join(
-            f"{reason} ({count})" for reason, count in reasons.value_counts().sort_index().items()
-        )
         raise InputError(
-            f"Nobody can be analysed: {counts}. See `min_reports`, `max_mean_gap_days` and `since`."
+            f"Nobody can be analysed: {count_reasons(reasons.items())}. "
+            "See `min_reports`, `max_mean_gap_days` and `since`."
         )
     reports = reports[reports["participant"].isin(reasons.index[reasons.isna()])].reset_index(drop=True)
     reports.insert(2, "years", (reports["day"] - reports["participant"].map(origin)) / YEAR_DAYS)
@@ -232,11 +229,6 @@ def _curve(fit: GammaFit, observed: pd.Series) -> pd.DataFrame:
     mean, low, high = fit.predict(_design(years))
     outside = (years <= observed.min() - step) | (years >= observed.max() + step)
     return pd.DataFrame({"years": years, "mean": mean, "low": low, "high": high, "extrapolated": outside})
-
-
-def _dates(days: pd.Series) -> pd.Series:
-    dates = pa.array(days.to_numpy(np.int32)).cast(pa.date32())
-    return pd.Series(dates, days.index, dtype=pd.ArrowDtype(pa.date32()))
 
 
 def _finding(

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
+from neurocourse.groups.tables import dates
 from neurocourse.prompts.schedule import Prompts, each_day, micros, plan
 from neurocourse.prompts.schema import PromptRules
 from neurocourse.prompts.spans import local_dates
@@ -71,7 +71,7 @@ def adherence(
     return pd.DataFrame(
         {
             "participant": codes.array.take(person),
-            "date": pd.arrays.ArrowExtensionArray(pa.array(date.astype("datetime64[D]"))),
+            "date": dates(date),
             **tallies,
             "ratings": count(rater, rated_on),
             "travel": travel,

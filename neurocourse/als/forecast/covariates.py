@@ -11,6 +11,7 @@ from neurocourse.als.clustering import squared_distances
 from neurocourse.als.forecast.occasions import Known
 from neurocourse.als.scale import DAYS_PER_MONTH, FEATURE_MAXIMUM
 from neurocourse.als.strata import Strata
+from neurocourse.groups.extremes import far_limits
 
 Array = NDArray[Any]
 
@@ -28,9 +29,13 @@ class Scaling(NamedTuple):
         return np.where(np.isnan(scaled), 0, scaled)
 
 
-def fit_scaling(columns: Array) -> Scaling:
+def fit_scaling(columns: Array, *, unbounded: bool) -> Scaling:
+    """`unbounded` says that measurements are among the features, so one wild value could set a column's scale."""
     columns = np.where(np.isnan(columns).all(axis=0), 0, columns)
     low, high = np.nanquantile(columns, [0.002, 0.998], axis=0)
+    if unbounded:
+        least, most = np.transpose([far_limits(column[~np.isnan(column)]) for column in columns.T])
+        low, high = np.maximum(low, least), np.minimum(high, most)
     clipped = np.clip(columns, low, high)
     return Scaling(
         low, high, np.nanmean(clipped, axis=0), np.where(high > low, np.nanstd(clipped, axis=0), 1)

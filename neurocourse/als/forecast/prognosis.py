@@ -14,6 +14,7 @@ from neurocourse.als.forecast.score import FEWEST_PEOPLE, ScoreModel, fit_score
 from neurocourse.als.scale import DAYS_PER_MONTH, FEATURE_MAXIMUM
 from neurocourse.als.schema import CURVE_MONTHS, HORIZONS_MONTHS, Method
 from neurocourse.als.strata import Strata
+from neurocourse.groups.extremes import far_limits
 
 Array = NDArray[Any]
 MOST_PEOPLE = 3_000
@@ -102,7 +103,7 @@ def _fit(known: Known, future: Future, strata: Strata, *, with_onset: bool) -> R
     if len(np.unique(known.person)) < FEWEST_PEOPLE:
         return None
     raw = covariates(known, strata, with_onset=with_onset)
-    scaling = fit_scaling(raw)
+    scaling = fit_scaling(raw, unbounded=not FEATURE_MAXIMUM.keys() >= set(strata.method.features))
     columns = scaling.apply(raw)
     seen = future.observed
     next_state = None
@@ -131,6 +132,8 @@ def _fit_horizon(
     column, rows = score_column(method), ~np.isnan(future.score[:, horizon])
     now, later = known.window[rows, -1, column], future.score[rows, horizon]
     name = method.features[column]
+    if name not in FEATURE_MAXIMUM and rows.any():
+        now, later = np.clip([now, later], *far_limits(later))
     # A measurement that was never negative is taken to be unable to be.
     floor = 0 if (later >= 0).all() else -np.inf
     return fit_score(

@@ -1,12 +1,13 @@
 """Cohorts too small or too shapeless for a confident answer."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 from neurocourse.als import prediction, stratification, transitions
 from neurocourse.als.cohort import gather
-from neurocourse.als.scale import SUBSCORES
+from neurocourse.als.scale import SUBSCORES, score
 from neurocourse.als.schema import Method, PredictionParams, StratificationParams, TransitionsParams
 from neurocourse.als.simulate import simulate
 from tests.science.als.cohorts import measured, totals
@@ -54,3 +55,20 @@ def test_a_visit_shows_that_someone_lived_even_if_only_measurements_are_read():
     fvc = measured([(code, day, "fvc", 80.0) for code in "AB" for day in (0, 180)])
     cohort = gather(visits, people, fvc, Method(features=["fvc"]))
     assert (cohort.end - cohort.first.start.day).tolist() == [900, 180]
+
+
+def test_one_wild_measurement_does_not_move_other_peoples_forecasts():
+    visits, people, _ = simulate(60, seed=2)
+    fvc = visits[["participant"]].assign(
+        time=pd.to_datetime(visits["date"], utc=True), name="fvc", value=2 * score(visits)["total"]
+    )
+    people, params = people[["participant"]], StratificationParams(features=["fvc"], k=2, stability_runs=0)
+
+    def forecasts(fvc):
+        model = stratification.analyse(visits, people, params, measurements=fvc).model
+        return prediction.predict(visits, people, model=model, measurements=fvc).tables["participants"][
+            "score_6m"
+        ]
+
+    moved = forecasts(fvc.assign(value=fvc["value"].mask(fvc.index == 3, 99_999))) - forecasts(fvc)
+    assert moved[1:].abs().median() < 3

@@ -168,7 +168,7 @@ def test_identical_people_seen_briefly_are_one_cluster(total):
 
 
 def test_what_cannot_be_clustered_is_refused_with_the_cause(cohort):
-    with pytest.raises(InputError, match="200 left out: no onset date"):
+    with pytest.raises(InputError, match=r"Left out: no onset date \(200\)"):
         analyse(cohort.visits, cohort.participants.assign(onset_date=pd.NaT), QUICK)
     with pytest.raises(InputError, match="0 patients"):
         analyse(cohort.visits[:0], cohort.participants[:0], QUICK)
