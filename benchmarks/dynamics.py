@@ -75,26 +75,41 @@ def optima():
             compare(f"{name}, {elements} pieces", timed(own), "casadi", timed(peer))
 
 
-def by_odeint(rates, start, times):
-    return odeint(rates, start, times, rtol=1e-7, atol=1e-9, mxstep=100_000)
+def by_odeint(rates, start, times, rtol=1e-7):
+    return odeint(rates, start, times, rtol=rtol, atol=rtol / 100, mxstep=100_000)
 
 
-def by_solve_ivp(rates, start, times):
-    return solve_ivp(
-        lambda t, y: rates(y, t), times[[0, -1]], start, "LSODA", times, rtol=1e-7, atol=1e-9
-    ).y.T
+def by_solve_ivp(rates, start, times, rtol):
+    span, flipped = times[[0, -1]], lambda t, y: rates(y, t)
+    return solve_ivp(flipped, span, start, "LSODA", times, rtol=rtol, atol=rtol / 100).y.T
+
+
+def as_accurate(peer, *problem):
+    """The peer at the loosest tolerance with which it meets ours: 1e-5 of each variable's largest value."""
+    exact = by_odeint(*problem, 1e-13)
+    for rtol in np.logspace(-5, -12, 15):
+        if (np.abs(peer(*problem, rtol) - exact) / np.abs(exact).max(axis=0)).max() < 1e-5:
+            return partial(peer, *problem, rtol)
+    raise AssertionError("The peer is never as accurate.")
 
 
 def simulations():
     def predators(y, _):
         return [y[0] * (1.5 - y[1]), y[1] * (y[0] - 3)]
 
-    for duration in (10, 300):
-        model = {"equations": ["a' = a * (1.5 - b)", "b' = b * (a - 3)"], "initial": {"a": 1, "b": 1}}
-        own = cpu_seconds(partial(ours, **model, duration=duration))
+    def neuron(y, _):
+        return [y[0] - y[0] ** 3 / 3 - y[1] + 0.5, 0.08 * (y[0] + 0.7 - 0.8 * y[1])]
+
+    prey = ["a' = a * (1.5 - b)", "b' = b * (a - 3)"]
+    for what, equations, rates, duration in (
+        ("Predators and prey", prey, predators, 10),
+        ("Predators and prey", prey, predators, 300),
+        ("A spiking neuron", ["a' = a - a^3/3 - b + 0.5", "b' = 0.08 * (a + 0.7 - 0.8 * b)"], neuron, 1000),
+    ):
+        own = cpu_seconds(partial(ours, equations=equations, initial={"a": 1, "b": 1}, duration=duration), 9)
         for name, peer in (("odeint", by_odeint), ("solve_ivp", by_solve_ivp)):
-            theirs = cpu_seconds(partial(peer, predators, [1, 1], np.linspace(0, duration, 201)))
-            compare(f"Predators and prey to t = {duration}", own, f"scipy {name}", theirs)
+            theirs = cpu_seconds(as_accurate(peer, rates, [1, 1], np.linspace(0, duration, 201)), 9)
+            compare(f"{what} to t = {duration}", own, f"scipy {name}", theirs)
 
     x = np.linspace(0, 1, 402)[1:-1]  # Finite differences need this many for our error.
 

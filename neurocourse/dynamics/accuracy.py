@@ -35,9 +35,9 @@ class Checked:
 
 
 def _difference(trajectory: Trajectory, finer: Trajectory) -> float:
-    """Over the variables that are solved for. Time 0 is left out, where a field may contradict its boundary."""
+    """At time 0 or on a jump a field may contradict its boundary, so look just before."""
     system = trajectory.mesh.system
-    times = np.linspace(0, trajectory.mesh.duration, max(system.params.grid, 101))[1:]
+    times = np.linspace(0, trajectory.mesh.duration, max(system.params.grid, 101))[1:] * (1 - 1e-7)
     worst = 0.0
     for names, read in ((system.scalar_names, Trajectory.scalars), (system.field_names, Trajectory.fields)):
         if solved := [at for at, name in enumerate(names) if name in system.columns]:

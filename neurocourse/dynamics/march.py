@@ -25,14 +25,16 @@ _SHORTEST = 1e-10
 def _for_newton(system: System) -> Equations:
     equations, points = system.equations, system.params.radau_points
     slopes = Rowwise(equations.argument, ca.jacobian(equations.values, system.variables))
-    starts, rows = (np.array(each, np.int64) for each in slopes.values.sparsity().get_ccs())
+    starts, rows = (np.array(each, np.uint32) for each in slopes.values.sparsity().get_ccs())
 
     def parts(tape: Tape) -> tuple[Any, Any, Any]:
         return tape.code, tape.results, tape.registers(points)
 
     # Fields go first: what is coupled to the whole of one would otherwise fill the factors.
-    order = np.argsort([name not in system.model.boundaries for name in system.owners], kind="stable")
-    owners = np.array([system.columns[name][0] for name in system.owners])
+    order = np.argsort(~np.isin(system.owners, list(system.model.boundaries)), kind="stable").astype(
+        np.uint32
+    )
+    owners = np.array([system.columns[name][0] for name in system.owners], np.uint32)
     is_linear = not ca.depends_on(slopes.values, system.variables)
     return Equations(
         *parts(equations.tape), *parts(slopes.tape), starts, rows, order, owners, system.states, is_linear
@@ -90,7 +92,7 @@ class Simulator:
         return sample
 
     def _march_cutting(self, mesh: Mesh, controls: Floats, threshold: float) -> tuple[Trajectory, int]:
-        """Likewise, but cutting elements on the way, which saves most rounds. Only time may vary within one."""
+        """As `march`, but cutting elements on the way, which saves most rounds. Only time may vary within one."""
         room = max(most_elements(self.system), len(mesh.widths))
         edges, nodes = self._room(mesh, room)
         contexts = self._contexts(mesh, slice(None), nodes, controls)
@@ -116,7 +118,7 @@ class Simulator:
             if solved < len(parts):
                 parts[solved:] = 2 if threshold and len(parts) < most // 20 else 1
                 parts[solved] = 8
-            parts[mesh.widths < _SHORTEST * mesh.duration] = 1
+            parts[mesh.widths < 2 * _SHORTEST * mesh.duration] = 1
             if parts.max() == 1 or parts.sum() > most:
                 break
             mesh = mesh.split(parts)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import casadi as ca
 import numpy as np
 
+from neurocourse.compiled import compiled
 from neurocourse.dynamics.polynomials import Floats, Integers, bernstein
 from neurocourse.dynamics.system import System
 from neurocourse.errors import InputError
@@ -30,6 +31,15 @@ class Points(NamedTuple):
         return Points(self.time - lag, self.side - lag)
 
 
+@compiled()
+def _weighted(rows: Integers, weights: Floats, values: Floats, sums: Floats) -> Floats:
+    for point in range(len(rows)):
+        for at in range(rows.shape[1]):
+            for column in range(values.shape[1]):
+                sums[point, column] += weights[point, at] * values[rows[point, at], column]
+    return sums
+
+
 class Reading(NamedTuple):
     """For each point, the rows of coefficients that it depends on and their weights."""
 
@@ -38,7 +48,8 @@ class Reading(NamedTuple):
 
     def of(self, values: Any) -> Any:
         if isinstance(values, np.ndarray):
-            return (self.weights[:, None, :] @ values[self.rows])[:, 0]
+            sums = np.zeros((len(self.rows), values.shape[1]))
+            return _weighted(self.rows, self.weights, np.ascontiguousarray(values), sums)
         point, place = np.nonzero(np.abs(self.weights) > 1e-13)
         entries = point.tolist(), self.rows[point, place].tolist(), self.weights[point, place].tolist()
         return ca.DM.triplet(*entries, len(self.rows), values.shape[0]) @ values

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurocourse.compiled import compiled
-from neurocourse.dynamics.polynomials import Floats, Integers
-from neurocourse.dynamics.tape import run
+from neurocourse.dynamics.polynomials import Floats, Places
+from neurocourse.dynamics.tape import inner, run
 
 _MOST_ITERATIONS = 30
 _MOST_FACTORS = 2**25
@@ -23,18 +22,18 @@ _FAR, _SLOW = 0.05, 0.02
 class Equations(NamedTuple):
     """The states' rates and then the algebraic equations, as tapes, with their slopes by the variables."""
 
-    code: Integers
-    results: Integers
+    code: Places
+    results: Places
     registers: Floats
-    slope_code: Integers
-    slope_results: Integers
+    slope_code: Places
+    slope_results: Places
     slope_registers: Floats
-    slope_starts: Integers
+    slope_starts: Places
     """Where each variable's slopes start among `slope_results`."""
-    slope_rows: Integers
-    order: Integers
+    slope_rows: Places
+    order: Places
     """In which to eliminate the variables."""
-    owners: Integers
+    owners: Places
     """A field's variables share a number, and so a size."""
     states: int
     is_linear: bool
@@ -43,11 +42,11 @@ class Equations(NamedTuple):
 class Factors(NamedTuple):
     """Each column has its entries of U, and then from `middles` those of L. `pivots` holds its pivot's row."""
 
-    rows: Integers
+    rows: Places
     values: Floats
-    starts: Integers
-    middles: Integers
-    pivots: Integers
+    starts: Places
+    middles: Places
+    pivots: Places
     inverses: Floats
     work: Floats
     sizes: Floats
@@ -55,11 +54,11 @@ class Factors(NamedTuple):
     @staticmethod
     def room_for(unknowns: int) -> "Factors":
         entries = min(unknowns**2, _MOST_FACTORS)  # Only what is written to takes memory.
-        whole, real = np.zeros((3, unknowns + 1), np.int64), np.zeros((3, unknowns))
-        return Factors(np.empty(entries, np.int64), np.empty(entries), *whole, *real)
+        whole, real = np.zeros((3, unknowns + 1), np.uint32), np.zeros((3, unknowns))
+        return Factors(np.empty(entries, np.uint32), np.empty(entries), *whole, *real)
 
 
-@compiled(inline="always")
+@inner
 def _factorise(model: Equations, factors: Factors, derivative: Floats, width: float) -> bool:
     """At the values in the model's registers. False if the matrix is singular."""
     rows, values, starts, middles, pivots, inverses, work, _ = factors
@@ -102,7 +101,7 @@ def _factorise(model: Equations, factors: Factors, derivative: Floats, width: fl
     return True
 
 
-@compiled(inline="always")
+@inner
 def _step(model: Equations, factors: Factors, derivative: Floats, width: float, start: Floats) -> float:
     """Move the values in the model's registers, and say by what share of their sizes."""
     rows, values, starts, middles, pivots, inverses, work, sizes = factors
@@ -145,7 +144,7 @@ def _step(model: Equations, factors: Factors, derivative: Floats, width: float, 
     return moved
 
 
-@compiled()
+@inner
 def solve(
     model: Equations, factors: Factors, derivative: Floats, width: float, start: Floats, stale: bool
 ) -> int:

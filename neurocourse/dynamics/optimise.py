@@ -32,7 +32,7 @@ _IPOPT = {
     "mumps_pivot_order": 0,
     "mumps_permuting_scaling": 0,
 }
-_CASADI = {
+_CASADI: dict[str, Any] = {
     "ipopt": _IPOPT,
     "print_time": False,
     "show_eval_warnings": False,

@@ -9,6 +9,16 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Places = NDArray[np.uint32]
+"""Indices for compiled loops, which need not check an unsigned one for being negative."""
+
+
+def _powers(at: Floats, count: int) -> Floats:
+    """As `np.vander` gives, which is slow for many points and few powers."""
+    powers = np.ones((count, len(at)))
+    for power in range(1, count):
+        np.multiply(powers[power - 1], at, out=powers[power])
+    return powers.T
 
 
 class Lagrange:
@@ -24,10 +34,10 @@ class Lagrange:
         """Their integrals."""
 
     def values(self, at: Floats) -> Floats:
-        return np.asarray(np.vander(at, self.size, increasing=True) @ self.coefficients)
+        return np.asarray(_powers(at, self.size) @ self.coefficients)
 
     def slopes(self, at: Floats) -> Floats:
-        return np.asarray(np.vander(at, self.size - 1, increasing=True) @ self._slopes)
+        return np.asarray(_powers(at, self.size - 1) @ self._slopes)
 
 
 @cache

@@ -50,16 +50,16 @@ def _pieces(vector: Symbolic, like: list[Symbolic]) -> list[Symbolic]:
 def _move_to_bounds(
     bounds: dict[str, Floats], values: Floats, slopes: Any, is_linear: Any, at: Floats
 ) -> Any:
-    """A linear inequality in one unknown is a bound, which costs less and holds at every iterate. Gives the rest."""
+    """A linear constraint in one unknown is a bound, which costs less and holds at every iterate. Gives the rest."""
     rows, columns = map(np.array, slopes.sparsity().get_triplet())
-    simple = is_linear & (np.bincount(rows, minlength=len(values)) == 1) & (bounds["lbg"] < bounds["ubg"])
+    simple = is_linear & (np.bincount(rows, minlength=len(values)) == 1)
     own = simple[rows]
     rows, columns, factors = rows[own], columns[own], np.array(slopes.nonzeros())[own]
     ends = at[columns] + (np.stack([bounds["lbg"], bounds["ubg"]])[:, rows] - values[rows]) / factors
     lowest, highest = bounds["lbx"].copy(), bounds["ubx"].copy()
     np.maximum.at(lowest, columns, ends.min(axis=0))
     np.minimum.at(highest, columns, ends.max(axis=0))
-    if not (lowest < highest).all():  # Left as they are, IPOPT will say that they cannot be met.
+    if not (lowest <= highest).all():  # Left as they are, IPOPT will say that they cannot be met.
         return list(range(len(values)))
     bounds.update(lbx=lowest, ubx=highest, lbg=bounds["lbg"][~simple], ubg=bounds["ubg"][~simple])
     return np.flatnonzero(~simple).tolist()
@@ -83,7 +83,7 @@ def _by_blocks(programme: Programme, bounds: dict[str, Floats]) -> Posed:
     slopes = ca.diagcat(*map(_slopes, parts)) @ inward
 
     kept = list(range(rows - 1))
-    if any(each.over_time for each in programme.system.constraints):
+    if programme.system.constraints:
         at = programme.pack(programme.guess)
         found, steep = ca.Function("at", [unknowns], [values, direct + through @ slopes])(at)
         is_linear = (ca.fabs(through) @ ca.veccat(*map(_is_curved, parts))).full().ravel() == 0

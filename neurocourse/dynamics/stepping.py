@@ -7,7 +7,7 @@ import numpy as np
 from neurocourse.compiled import compiled
 from neurocourse.dynamics.newton import Equations, Factors, solve
 from neurocourse.dynamics.polynomials import Floats, Lagrange
-from neurocourse.dynamics.tape import run
+from neurocourse.dynamics.tape import inner, run
 
 _SMOOTH = 1e-4
 """With a defect under this, an element's polynomial is a good guess at the next one's."""
@@ -27,7 +27,7 @@ class Basis(NamedTuple):
         return Basis(basis.nodes, basis.coefficients, slopes[1:], slopes[0])
 
 
-@compiled(inline="always")
+@inner
 def _load(model: Equations, lane: int, values: Floats, context: Floats, time: float) -> None:
     for at in range(len(values)):
         model.registers[at, lane] = values[at]
@@ -36,7 +36,7 @@ def _load(model: Equations, lane: int, values: Floats, context: Floats, time: fl
         model.registers[len(values) + at, lane] = model.slope_registers[len(values) + at, lane] = value
 
 
-@compiled(inline="always")
+@inner
 def _extrapolate(model: Equations, basis: Basis, before: Floats, stretch: float) -> None:
     size = len(basis.nodes)
     for variable in range(before.shape[1]):
@@ -51,7 +51,7 @@ def _extrapolate(model: Equations, basis: Basis, before: Floats, stretch: float)
                 model.registers[variable, point] = model.registers[variable, point] * share + coefficient
 
 
-@compiled(inline="always")
+@inner
 def _defect(model: Equations, basis: Basis, own: Floats, width: float, sizes: Floats, first: Floats) -> float:
     """At the element's start, where the registers stand. What starts at 0 is judged once it has a size."""
     run(model.code, model.registers, 1)
@@ -67,7 +67,7 @@ def _defect(model: Equations, basis: Basis, own: Floats, width: float, sizes: Fl
     return worst
 
 
-@compiled(inline="always")
+@inner
 def _jumps(contexts: Floats, element: int) -> bool:
     jumps = element == 0
     for at in range(contexts.shape[2]):
@@ -105,13 +105,14 @@ def solve_elements(
             sizes[model.owners[variable]] = max(sizes[model.owners[variable]], abs(own[0, variable]))
         if jumps and variables > model.states:  # The algebraic unknowns jump too, while the states are held.
             _load(model, 0, own[0], contexts[element, 0], time)
-            if not solve(model, factors, held, 0.0, own[0], np.bool_(True)):
+            if not solve(model, factors, held, 0.0, own[0], jumps):
                 break
             for variable in range(variables):
                 own[0, variable] = model.registers[variable, 0]
 
         parts = max(np.ceil(left / max(wanted, shortest) - 1e-6), 1.0)
         width = left / parts
+        may_cut = width > 2 * shortest
         for node in range(1, size):
             _load(model, node - 1, own[0], contexts[element, node], time + width * basis.nodes[node])
         if guessed := defect < _SMOOTH and not jumps and width < 3 * (time - edges[done - 1]):
@@ -121,7 +122,7 @@ def solve_elements(
         )
         iterations, factorised = solve(model, factors, basis.derivative, width, own[0], stale), width
         if not iterations:
-            if width <= shortest and not guessed:
+            if not (may_cut or guessed):
                 break
             wanted, defect = wanted if guessed else width / 4, np.inf
             continue
@@ -132,7 +133,7 @@ def solve_elements(
         _load(model, 0, own[0], contexts[element, 0], time)
         found = _defect(model, basis, own, width, sizes, nodes[0, 0])
         growth = min(max((0.5 * threshold / found) ** (1 / size), 0.2), 4.0) if threshold < np.inf else 4.0
-        if found > 1.5 * threshold and width > shortest:
+        if found > 1.5 * threshold and may_cut:
             wanted = width * growth
             continue
         # A width that is kept lets a linear model keep its factors. A given element is tried whole if it may do.

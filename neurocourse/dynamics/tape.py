@@ -7,7 +7,7 @@ import casadi as ca
 import numpy as np
 
 from neurocourse.compiled import compiled
-from neurocourse.dynamics.polynomials import Floats, Integers
+from neurocourse.dynamics.polynomials import Floats, Places
 from neurocourse.dynamics.space import Symbolic
 
 # What the language's functions and their derivatives are made of. The numbers are ours, since they get compiled in.
@@ -18,15 +18,20 @@ _OPERATIONS = {getattr(ca, f"OP_{name}"): at for at, name in enumerate(_NAMES.sp
 _OPERATIONS[ca.OP_CONSTPOW] = POW
 _ROWS_AT_ONCE = 64
 
+inner = compiled(
+    _nrt=False, forceinline=True, fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+"""For what only compiled code calls, and that allocates nothing. Counting references would take a third of its time."""
+
 
 class Tape(NamedTuple):
     """Registers hold the arguments, and then a constant or an instruction's result each."""
 
-    code: Integers
+    code: Places
     """A row for each instruction: the operation, and the registers of its result and two operands."""
     start: Floats
     """Each register's value before the run."""
-    results: Integers
+    results: Places
 
     @staticmethod
     def of(function: Any) -> "Tape":
@@ -47,14 +52,14 @@ class Tape(NamedTuple):
                 code += _OPERATIONS[operation], len(start), held[operands[0]], held[operands[-1]]
                 held[target] = len(start)
                 start.append(0.0)
-        return Tape(np.array(code, np.int64).reshape(-1, 4), np.array(start), np.array(results, np.int64))
+        return Tape(np.array(code, np.uint32).reshape(-1, 4), np.array(start), np.array(results, np.uint32))
 
     def registers(self, lanes: int) -> Floats:
         """A column for each set of arguments."""
         return self.start[:, None].repeat(lanes, axis=1)
 
 
-@compiled()
+@inner
 def _seldom(operation: int, a: float, b: float) -> float:
     if operation == NEG:
         return -a
@@ -89,8 +94,8 @@ def _seldom(operation: int, a: float, b: float) -> float:
     return float(np.tan(a) if operation == TAN else np.tanh(a))
 
 
-@compiled()
-def run(code: Integers, registers: Floats, lanes: int) -> None:
+@inner
+def run(code: Places, registers: Floats, lanes: int) -> None:
     for at in range(len(code)):
         operation, result, first, second = code[at, 0], code[at, 1], code[at, 2], code[at, 3]
         for lane in range(lanes):
@@ -109,7 +114,7 @@ def run(code: Integers, registers: Floats, lanes: int) -> None:
 
 
 @compiled()
-def _run_on_rows(code: Integers, results: Integers, registers: Floats, rows: Floats, found: Floats) -> None:
+def _run_on_rows(code: Places, results: Places, registers: Floats, rows: Floats, found: Floats) -> None:
     for first in range(0, len(rows), _ROWS_AT_ONCE):
         lanes = min(_ROWS_AT_ONCE, len(rows) - first)
         for lane in range(lanes):

@@ -83,7 +83,7 @@ def keep_inner_signals(raw: Any) -> None:
     info = raw.info
     frame = {"origin": _HEAD_CENTRE} if info["dev_head_t"] else {"origin": (0, 0, 0), "coord_frame": "meg"}
     basis, inverse, _, inner = mne.preprocessing.compute_maxwell_basis(info, **frame)
-    every, good = (mne.pick_types(info, meg=True, ref_meg=False, exclude=bad) for bad in ([], "bads"))
+    every, good = (mne.pick_types(info, meg=True, ref_meg=False, exclude=bad) for bad in ((), "bads"))
     for start in range(0, raw.n_times, _SAMPLES_AT_ONCE):
         stretch = slice(start, min(start + _SAMPLES_AT_ONCE, raw.n_times))
         raw[every, stretch] = basis[:, :inner] @ (inverse[:inner] @ raw[good, stretch][0])

@@ -1,7 +1,15 @@
+import casadi as ca
 import numpy as np
 import pytest
 from scipy.linalg import expm
 
+from neurocourse.dynamics.accuracy import first_mesh
+from neurocourse.dynamics.march import Simulator
+from neurocourse.dynamics.optimise import first_values
+from neurocourse.dynamics.posing import posed
+from neurocourse.dynamics.programme import Programme
+from neurocourse.dynamics.schema import DynamicModelParams
+from neurocourse.dynamics.system import System
 from neurocourse.errors import InputError
 from tests.science.dynamics.problems import OPTIMA
 from tests.science.dynamics.test_simulation import curve, run
@@ -123,6 +131,33 @@ def test_goals_of_every_shape_reach_their_closed_form(goal, expected):
         equations=["y' = u"], initial={"y": 0}, controls={"u": {"guess": 0.1}}, pieces=4, **goal
     ).result
     assert result.objective == pytest.approx(expected, rel=1e-6)
+
+
+def test_the_derivatives_put_together_from_blocks_equal_casadis_of_the_whole():
+    params = DynamicModelParams(
+        equations=["a' = k * z * sin(t)", "b' = u - sin(a)", "z^3 + z = b * u"],
+        initial={"a": "2 * k", "b": "-k"},
+        unknowns={"z": 0},
+        parameters={"k": {"guess": 1}},
+        controls={"u": {"guess": 0.3}},
+        duration={"guess": 2, "min": 1},
+        constraints=["a * b <= 9", "final(a^2) = 1"],
+        minimise="final(a * b) + integral(u^2 * z) + k",
+        elements=3,
+    )
+    system, (constants, controls) = System(params, 0), first_values(params)
+    programme = Programme(Simulator(system).march(first_mesh(system, constants), controls)[0])
+    options, unknowns = posed(programme).options, programme.unknowns
+    cost, rows = programme.whole(programme.cost, ca.vertcat(programme.dynamics, programme.constraints))
+    at, weights = (np.random.default_rng(0).normal(size=each.numel()) for each in (unknowns, rows))
+    whole = [
+        rows,
+        ca.jacobian(rows, unknowns),
+        ca.triu(ca.hessian(2 * cost + ca.dot(rows, ca.DM(weights)), unknowns)[0]),
+    ]
+    found = (*options["jac_g"](at, []), options["hess_lag"](at, [], 2, weights))
+    for ours, expected in zip(found, ca.Function("whole", [unknowns], whole)(at), strict=True):
+        assert ours.full() == pytest.approx(expected.full(), abs=1e-9)
 
 
 def test_the_optimum_does_not_depend_on_the_objectives_units():
