@@ -15,6 +15,7 @@ from neurocourse.blink.schema import EmgParams
 from neurocourse.blink.scoring import score
 from neurocourse.boosting import nested
 from neurocourse.boosting.booster import Setting, Training
+from neurocourse.boosting.metrics import measure
 from neurocourse.boosting.schema import Grid
 from neurocourse.emg.read import read_recording
 from tests.science.blink.truth import beside_truth, onset_errors, simulated
@@ -119,9 +120,12 @@ def noise(sets=300, permutations=19):
         null = nested.null_accuracies(x, positive, folds, grid, permutations, rng)
         found.append((accuracy, nested.permutation_p(accuracy, null)))
     accuracies, p = np.transpose(found)
+    calls = (positive ^ (np.arange(30) >= round(30 * accuracy)) for accuracy in accuracies)
+    intervals = [measure(called, positive, ("a", "b")).accuracy_interval for called in calls]
     print(
         f"Noise, {sets} sets of 30 x 72: mean accuracy {accuracies.mean():.1%}; {(accuracies > 0.73).sum()} reach 73%; "
-        f"{(p <= 0.05).sum()} have p <= 0.05 with {permutations} permutations"
+        f"{(p <= 0.05).sum()} have p <= 0.05 with {permutations} permutations; "
+        f"the accuracy's interval holds 50% in {sum(low <= 0.5 <= high for low, high in intervals)}"
     )
 
 

@@ -31,9 +31,8 @@ def asked_for(people: pd.DataFrame, participant: str) -> pd.DataFrame:
     return own
 
 
-def faint_curves(people: pd.DataFrame, hours: Floats, period_h: float, colour: str) -> go.Scatter:
-    """Some of the people's curves as one trace, as a background to a mean."""
-    curves = curve(coefficients_in(evenly(people, _MOST_FAINT_CURVES)), hours, period_h)
+def faint_curves(curves: Floats, hours: Floats, colour: str) -> go.Scatter:
+    """People's curves as one trace, as a background to a mean."""
     gap = np.full((len(curves), 1), np.nan)
     return go.Scatter(
         x=np.tile(np.append(hours, np.nan), len(curves)).astype(np.float32),
@@ -152,7 +151,9 @@ def population(job: Stored) -> go.Figure:
     period, everyone, groups = job.params["period_h"], job.table("participants"), job.table("groups")
     hours = np.linspace(0, period, 49)
     figure = go.Figure(
-        faint_curves(everyone, hours, period, MUTED).update(name="Individuals", showlegend=True)
+        faint_curves(
+            curve(coefficients_in(evenly(everyone, _MOST_FAINT_CURVES)), hours, period), hours, MUTED
+        ).update(name="Individuals", showlegend=True)
     )
     means = {
         f"{plain(level)} (n = {count:,})": row

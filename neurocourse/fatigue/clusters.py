@@ -12,9 +12,9 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from neurocourse.cosinor.curve import basis, coefficients_in, curve
+from neurocourse.cosinor.curve import coefficients_in
 from neurocourse.fatigue.hierarchy import barycentre, by_rising_mean, dtw_clusters
-from neurocourse.fatigue.rule import PHENOTYPES
+from neurocourse.fatigue.rule import PHENOTYPES, compared_curves
 from neurocourse.fatigue.schema import Clustering, PhenotypeParams
 from neurocourse.groups.indices import cluster_indices
 from neurocourse.outcome import Progress
@@ -61,18 +61,18 @@ class Clusters:
 
 def cluster_people(people: pd.DataFrame, params: PhenotypeParams, progress: Progress) -> Clusters:
     hours = np.linspace(0, params.waking_hours if params.curve_span == "waking" else 24, params.curve_points)
-    # Rounding makes equal curves equal, whatever arithmetic led to them.
     coefficients = coefficients_in(people).round(10)
     distinct = len(np.unique(coefficients, axis=0))
     if distinct < FEWEST_CURVES:
         return Clusters()
-    curves, level = curve(coefficients, hours), people["level"].to_numpy()
+    curves, level = compared_curves(people, hours, params.curve_span), people["level"].to_numpy()
     dtw, leaf, dendrogram = dtw_clusters(curves, params, progress)
 
     acrophase = -np.arctan2(coefficients[:, 2], coefficients[:, 1])
     parameters = np.column_stack([people["mesor"], people["amplitude"], acrophase])
     # These few columns are as far apart as the whole curves, and that is all that k-means sees.
-    shapes = coefficients @ np.linalg.qr(basis(hours, harmonics=coefficients.shape[1] // 2)).R.T
+    _, sizes, axes = np.linalg.svd(curves, full_matrices=False)
+    shapes = (curves @ axes[sizes > 1e-9 * sizes[0]].T).round(10)
     # One thread, because the order of summation would otherwise vary from run to run.
     with threadpool_limits(1):
         kmeans, indices = _kmeans(shapes if params.kmeans_on == "curve" else parameters, distinct, params)

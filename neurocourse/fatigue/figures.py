@@ -8,7 +8,6 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from neurocourse.cosinor.curve import coefficients_in, curve
 from neurocourse.cosinor.figures import (
     MOST_PANELS,
     SINCE_WAKING,
@@ -18,7 +17,7 @@ from neurocourse.cosinor.figures import (
     label_panels,
     person_panels,
 )
-from neurocourse.fatigue.rule import DEPRESSION_CLASSES, LEVEL_CUTS, PHENOTYPES, STABLE
+from neurocourse.fatigue.rule import DEPRESSION_CLASSES, LEVEL_CUTS, PHENOTYPES, STABLE, compared_curves
 from neurocourse.plotting import GRID, INK, MUTED, PALETTE, Draw, Stored, plain, styled, translucent
 
 _FATIGUE = "Fatigue (0–10)"
@@ -95,13 +94,10 @@ def typical_curves(job: Stored) -> go.Figure:
     for cluster in sorted(everyone["dtw_cluster"].value_counts().index[:_MOST_CLUSTERS]):
         members, colour = everyone[everyone["dtw_cluster"] == cluster], _cluster_colour(int(cluster))
         rows = typical[typical["cluster"] == cluster]
-        x, y = (
-            (rows["hour"], rows["fatigue"])
-            if len(rows)
-            else (hours, curve(coefficients_in(members)[0], hours))
-        )
+        curves = compared_curves(evenly(members, 40), hours, job.params["curve_span"])
+        x, y = (rows["hour"], rows["fatigue"]) if len(rows) else (hours, curves[0])
         name = f"Cluster {cluster:.0f} (n = {len(members):,})"
-        figure.add_trace(faint_curves(evenly(members, 40), hours, 24, colour).update(legendgroup=name))
+        figure.add_trace(faint_curves(curves, hours, colour).update(legendgroup=name))
         lines.append(
             go.Scatter(
                 x=x, y=y, mode="lines", name=name, legendgroup=name, line={"color": colour, "width": 4}

@@ -1,6 +1,7 @@
 """The paper's six phenotypes, as a fixed rule on level and direction."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from neurocourse.waking.clock import Floats, Integers
@@ -31,6 +32,16 @@ def phenotype_numbers(level: Floats, rising: NDArray[np.bool_]) -> Integers:
     """Positions in PHENOTYPES."""
     numbers: Integers = _BY_BAND_AND_RISING[band_numbers(level), rising.astype(np.int64)]
     return numbers
+
+
+def compared_curves(people: pd.DataFrame, hours: Floats, span: str) -> Floats:
+    """A row a person. Over the waking day, a curve is held flat beyond the hours that its level averages."""
+    if span == "waking":
+        hours = np.clip(hours, *people[["level_from_hour", "level_to_hour"]].to_numpy().T[..., None])
+    # Rounding makes equal curves equal, whatever arithmetic led to them.
+    mesor, cos, sin = people[["mesor", "cos", "sin"]].to_numpy().round(10).T[..., None]
+    curves: Floats = mesor + cos * np.cos(hours * np.pi / 12) + sin * np.sin(hours * np.pi / 12)
+    return curves
 
 
 def probability_column(phenotype: str) -> str:

@@ -33,8 +33,13 @@ def refit(task: Task) -> Outcome[Refitted]:
     if len(checkins):
         people = phenotype_people(checkins, wakes).people
         heights = curve(people[["mesor", "cos", "sin"]], _HOURS).clip(0, 10).round(2)
+        # Half a step's grace, so that even a short span holds a point.
+        opens, closes = people[["level_from_hour", "level_to_hour"]].to_numpy().T[..., None]
+        rated = (opens - 0.25 <= _HOURS) & (closes + 0.25 >= _HOURS)
         shown = people[["participant", "reason", *_SHOWN]].astype(object)
-        for row, fatigue in zip(shown.where(shown.notna(), None).to_dict("records"), heights, strict=True):
+        for row, fatigue, drawn in zip(
+            shown.where(shown.notna(), None).to_dict("records"), heights, rated, strict=True
+        ):
             code, reason = row.pop("participant"), row.pop("reason")
             found[code] = (
                 f"No curve yet: {reason}."
@@ -43,7 +48,7 @@ def refit(task: Task) -> Outcome[Refitted]:
                     **row,
                     "no_phenotype_because": reason,
                     "wave": latest[code] or None,
-                    "curve": {"hours_awake": _HOURS.tolist(), "fatigue": fatigue.tolist()},
+                    "curve": {"hours_awake": _HOURS[drawn].tolist(), "fatigue": fatigue[drawn].tolist()},
                 }
             )
     task.save_latest(found)

@@ -214,3 +214,8 @@ def test_ratings_in_office_hours_are_not_extrapolated_into_another_band():
     (person,) = phenotype_people(ratings, wakes()).people.itertuples()
     assert (person.level_from_hour, person.level_to_hour) == pytest.approx((0, 6))
     assert (person.phenotype, person.stability) == ("upper-middle-rising", 1)
+    others = (
+        ratings.assign(participant=code, fatigue=ratings["fatigue"] + at / 9)
+        for at, code in enumerate("ABCDEF")
+    )
+    assert run(*others).tables["typical_curves"]["fatigue"].between(4, 7).all()
