@@ -174,7 +174,9 @@ class Mesh:
                 before = delay.history(join(np.minimum(then.time, 0)[:, None], repeated))
                 value = value + before * past.repeat(len(delay.columns), axis=1).astype(float)
             blocks.append(value)
-        return join(*blocks, (points.side[:, None] > self.switches).astype(float), repeated)
+        if self.switches.size:
+            blocks.append((points.side[:, None] > self.switches).astype(float))
+        return join(*blocks, repeated)
 
     def term_weights(self) -> Floats:
         """For each node and each of the system's terms: quadrature for an integral, the last node for `final`."""

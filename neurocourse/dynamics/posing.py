@@ -66,13 +66,14 @@ def _move_to_bounds(
 
 
 def _by_blocks(programme: Programme, bounds: dict[str, Floats]) -> Posed:
-    unknowns, count, given = programme.unknowns, len(programme.units), programme.parts
+    unknowns, given = programme.unknowns, programme.parts
     outer = ca.vertcat(programme.cost, programme.dynamics, programme.constraints)
-    both, rows = ca.veccat(unknowns, *(part.symbol for part in given)), outer.numel()
+    symbols, rows = ca.veccat(*(part.symbol for part in given)), outer.numel()
     linear = ca.veccat(outer, *(part.moments for part in given))
-    matrix, offset = ca.Function("linear", [both], [ca.jacobian(linear, both), linear])(0)
-    matrix = ca.sparsify(matrix)
-    direct, through, inward = matrix[:rows, :count], matrix[:rows, count:], matrix[rows:, :count]
+    matrices = [ca.jacobian(linear, unknowns), ca.jacobian(outer, symbols)]
+    *found, offset = ca.Function("linear", [unknowns, symbols], [*matrices, linear])(0, 0)
+    matrix, through = map(ca.sparsify, found)
+    direct, inward = ca.vertsplit(matrix, [0, rows, linear.numel()])
     moments = _pieces(inward @ unknowns + offset[rows:], [part.moments for part in given])
     parts = [
         part._replace(moments=ca.reshape(own, part.moments.shape))
@@ -85,9 +86,9 @@ def _by_blocks(programme: Programme, bounds: dict[str, Floats]) -> Posed:
     kept = list(range(rows - 1))
     if programme.system.constraints:
         at = programme.pack(programme.guess)
-        found, steep = ca.Function("at", [unknowns], [values, direct + through @ slopes])(at)
+        guessed, steep = ca.Function("at", [unknowns], [values, direct + through @ slopes])(at)
         is_linear = (ca.fabs(through) @ ca.veccat(*map(_is_curved, parts))).full().ravel() == 0
-        kept = _move_to_bounds(bounds, found.full().ravel()[1:], steep[1:, :], is_linear[1:], at)
+        kept = _move_to_bounds(bounds, guessed.full().ravel()[1:], steep[1:, :], is_linear[1:], at)
     kept = [1 + row for row in kept]
 
     none, multipliers = ca.MX.sym("p", 0), (ca.MX.sym("cost"), ca.MX.sym("rows", len(kept)))

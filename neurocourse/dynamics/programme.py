@@ -93,7 +93,7 @@ class Programme:
         values = self.unknowns * self.units
         nodes = ca.reshape(values[self.places.T.ravel().tolist()], *self.places.shape)
         controls = ca.reshape(values[self.solved : stop, 0], *self.guess.controls.shape)
-        constants = ca.vertcat(values[stop:, 0], mesh.constants[len(self.free) :])
+        constants = ca.vertcat(values[stop:, 0], *mesh.constants[len(self.free) :].tolist())
         moments = ca.horzcat(nodes, mesh.context(mesh.in_each(basis.nodes), nodes, controls, constants))
 
         # Rates and integrands are by share of the duration, since that may be free.
