@@ -150,6 +150,16 @@ def test_the_separation_equals_maxwell_filter(head):
     )
 
 
+def test_actively_shielded_data_are_taken_only_with_the_separation(read):
+    raw = simulate.raw(1, seconds=6, rate=100)
+    with raw.info._unlock():
+        raw.info["maxshield"] = True
+    file = simulate.as_file(raw)
+    assert read(file, artefacts=False).result.cleaning.sss == "applied"
+    with pytest.raises(InputError, match="active shielding"):
+        read(file, sss=False, artefacts=False, reject_mag_ft=1e6, reject_grad_ft_cm=1e6)
+
+
 def zipped(paths):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         for path in paths:
