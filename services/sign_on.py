@@ -52,9 +52,8 @@ class Issuer:
     def verify(self, token: str) -> SignedOn:
         """May wait on the network, so call it outside any transaction."""
         try:
-            header = jwt.get_unverified_header(
-                token
-            )  # What is no token at all is not worth a call to the issuer.
+            # What is no token at all is not worth a call to the issuer.
+            header = jwt.get_unverified_header(token)
             only, *others = self._signing_keys()
             # An issuer with one key need not name it. A name that is not known fetches the keys anew.
             key = self._key_source.get_signing_key_from_jwt(token) if others or "kid" in header else only

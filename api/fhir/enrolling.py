@@ -87,9 +87,8 @@ def write_patient(study: Study, ask: Ask) -> tuple[str, Answer]:
         audit(study.connection, study.access, "read", "participants", person["id"])
     else:
         shown, is_new = put_participant(study.connection, caller, study.access.study["slug"], code, change)
-        if (
-            ask.method == "POST" and not is_new
-        ):  # Another request enrolled them meanwhile, and its values stand.
+        # Another request enrolled them meanwhile, and its values stand.
+        if ask.method == "POST" and not is_new:
             raise GoAgain({})
         person, job = _held(study, code), shown.job
     assert person is not None
