@@ -29,9 +29,8 @@ AnswerT = TypeVar("AnswerT")
 UseCase = Callable[Concatenate[Connection, Caller, ArgsT], AnswerT]
 
 _LONGEST_CALL_SECONDS = 300
-_SIGN_ON_THREADS = ThreadPoolExecutor(
-    2, "sign-on"
-)  # An issuer that hangs must not hold up callers with keys.
+# An issuer that hangs must not hold up callers with keys.
+_SIGN_ON_THREADS = ThreadPoolExecutor(2, "sign-on")
 BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="A key from `neurocourse keys create`.")
 
 

@@ -37,9 +37,8 @@ def store_alerts(
         if (alert.ended is None or alert.series in followed)
         and not any(_overlap(alert, row) for row in stored)
     ]
-    labels = tuple(
-        f"{name} (" for name in tracked
-    )  # A label adds the scale and state, or the unit, in brackets.
+    # A label adds the scale and state, or the unit, in brackets.
+    labels = tuple(f"{name} (" for name in tracked)
     store_computed(
         connection, access, ALERTS, person, kept, lambda old: f"{old['series']} (".startswith(labels)
     )

@@ -61,9 +61,8 @@ def _with_no_server(analysis: Analysis, params: dict[str, Any], given: Namespace
     out = Path(given.out or "results")
     results.require_free(out)
     lacks_model = _lacks_model(analysis, params)
-    analysis.request.model_validate(
-        {**params, "model": "to come"} if lacks_model else params
-    )  # Before the work.
+    # Before the work.
+    analysis.request.model_validate({**params, "model": "to come"} if lacks_model else params)
     named = Path(given.model) if analysis.model_from and given.model else None
     with loaded(given, named if named and named.exists() else None) as study:
         if lacks_model:

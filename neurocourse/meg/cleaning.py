@@ -30,9 +30,8 @@ def _events(raw: Any, params: MegParams) -> tuple[Any, dict[str, int]]:
         events = mne.find_events(
             raw, params.stim_channel, shortest_event=1, min_duration=1.5 / raw.info["sfreq"], uint_cast=True
         )
-        if not len(
-            events
-        ):  # Some systems write triggers of one sample, which are otherwise taken for glitches.
+        # Some systems write triggers of one sample, which are otherwise taken for glitches.
+        if not len(events):
             events = mne.find_events(raw, params.stim_channel, shortest_event=1, uint_cast=True)
         codes = {str(code): code for code in np.unique(events[:, 2]).tolist()}
     if not codes and len(raw.annotations):

@@ -34,9 +34,8 @@ def _tests(scores: Floats, positive: Flags) -> list[dict[str, float]]:
     left = scores - np.where(positive[:, None], first, second)
     scatter, contrasts, freedom = left.T @ left, scores.shape[1], len(scores) - 2
     error, weight = np.trace(scatter), 1 / (1 / positive.sum() + 1 / (~positive).sum())
-    epsilon = error**2 / (
-        contrasts * (scatter**2).sum()
-    )  # Greenhouse and Geisser's, for unequal correlations.
+    # Greenhouse and Geisser's, for unequal correlations.
+    epsilon = error**2 / (contrasts * (scatter**2).sum())
     found = []
     for effect in (first + second, first - second):
         squares = weight * effect @ effect

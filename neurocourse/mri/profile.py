@@ -110,9 +110,8 @@ def is_dicom(head: bytes) -> bool:
 
 def read_image(file: IO[bytes]) -> Dataset | None:
     """None for any other DICOM object. Reports and screenshots can show names, and are never passed on."""
-    if uid.DeflatedExplicitVRLittleEndian.encode() in file.read(
-        2048
-    ):  # pydicom would unpack it with no limit.
+    # pydicom would unpack it with no limit.
+    if uid.DeflatedExplicitVRLittleEndian.encode() in file.read(2048):
         raise InputError("An image has the deflated transfer syntax. Export it uncompressed.")
     file.seek(0)
     image = pydicom.dcmread(file)

@@ -75,8 +75,7 @@ def safe_private(source: Dataset) -> Iterator[DataElement]:
         name = str(source[creator].value).strip()
         for offset, vr in _SAFE.get((creator.group, name), {}).items():
             tag = creator.group << 16 | creator.element << 8 | offset
-            with suppress(
-                TypeError, ValueError, struct.error
-            ):  # What cannot be parsed is not known to be safe.
+            # What cannot be parsed is not known to be safe.
+            with suppress(TypeError, ValueError, struct.error):
                 if tag in source and (value := _value(source[tag], vr)):
                     yield from (DataElement(creator, "LO", name), DataElement(tag, vr, value))

@@ -93,9 +93,8 @@ def errors(job: Stored) -> go.Figure:
     figure.add_vline(
         1, line=_REFERENCE, annotation_text="Repeating the last value", annotation_position="top left"
     )
-    figure.add_scatter(
-        x=[1], y=models["model"][-1:], opacity=0, hoverinfo="skip"
-    )  # Leaves room beyond the line.
+    # Leaves room beyond the line.
+    figure.add_scatter(x=[1], y=models["model"][-1:], opacity=0, hoverinfo="skip")
     figure.update_layout(height=320, showlegend=False, yaxis_range=[-0.5, len(models)])
     return styled(
         figure,

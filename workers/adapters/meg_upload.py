@@ -34,9 +34,8 @@ def read_upload(task: Task) -> Outcome[MegResult]:
     means = [WindowMean.model_construct(**row) for row in rows] if params.in_cohort else []
 
     def keep(connection: Connection) -> None:
-        participants.lock(
-            connection, person["study_id"], person["code"]
-        )  # Two readings of a file take turns.
+        # Two readings of a file take turns.
+        participants.lock(connection, person["study_id"], person["code"])
         store_computed(
             connection, task.access, MEANS, person, means, replaces=lambda old: old["file"] == file_id
         )

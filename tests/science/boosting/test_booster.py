@@ -15,9 +15,8 @@ SMALL = Grid(learning_rates=[0.1, 0.7], estimators=[3, 10])
 
 def problem(seed, rows=300, features=4):
     rng = np.random.default_rng(seed)
-    x = (
-        rng.normal(size=(rows, features)).astype(np.float32).astype(float)
-    )  # scikit-learn's trees use float32.
+    # scikit-learn's trees use float32.
+    x = rng.normal(size=(rows, features)).astype(np.float32).astype(float)
     return x, x[:, 0] + x[:, 1] * x[:, 2] + rng.normal(size=rows) > 0
 
 
