@@ -37,7 +37,10 @@ def settle_dating(draft: Draft) -> None:
             and not draft.is_mapped(when)
             and not _holds_times(sources[name])
         ):
-            draft.drop(when, "holds no times")  # Such as "morning" or a visit's number.
+            draft.findings.remarks.append(
+                f"The column for `{when}` was not read, as it holds no times of day such as 08:30."
+            )
+            draft.drop(when, "holds no times")  # Such as "morning", 830 or a visit's number.
             _date_by(draft, when, dated)
         else:
             draft.drop(f"{name}_date", f"`{name}` has its own dates")

@@ -14,7 +14,8 @@ from neurocourse.tabular.table import Recognise, simplified
 
 PARTICIPANT_HEADERS = (
     "participantid participantcode subjectid subjectuid usubjid subjid subject patientid patient patid "
-    "recordid personid person userid user pseudonym ptid pid eid ref code studyid id"
+    "recordid personid person userid user pseudonym ptid pid eid ref code studyid id "
+    "participantno participantnumber subjectcode subjectno subjectnumber patientcode patientno patientnumber"
 )
 _WHEN = (
     "time datetime timestamp timeutc timestamputc datetimeutc localtime timelocal timeofday clocktime "

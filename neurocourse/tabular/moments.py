@@ -149,7 +149,7 @@ def read_instants(
         draft.refuse(future, column, "lies in the future")
         clock = np.where(date_alone, clock + _DAY // 2 + _repeat_seconds(draft), clock)
     else:
-        draft.refuse(date_alone, column, "has a date but no time of day")
+        draft.refuse(date_alone, column, "has a date but no time of day, such as 08:30")
 
     known = ~np.isnat(clock)
     in_utc = times.utc | (known & np.isnan(times.offset) & times.has_clock & ("utc" in simplified(column)))

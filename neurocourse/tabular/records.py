@@ -201,8 +201,9 @@ def _read_fields(draft: Draft) -> Columns:
     if schema.at_least_one:
         empty = np.all([pd.isna(columns[name]) for name in schema.at_least_one], axis=0)
         if empty.any():
-            present = ", ".join(name for name in schema.at_least_one if name in draft.sources)
-            draft.refuse(empty & ~draft.given(*schema.at_least_one), None, f"give at least one of {present}")
+            present = " or ".join(name for name in schema.at_least_one if name in draft.sources)
+            message = f"has no {present}, and a record needs at least one value"
+            draft.refuse(empty & ~draft.given(*schema.at_least_one), None, message)
     if draft.measures is not None:
         return _stacked(draft, columns)
     return picked(columns, ~draft.left_out) if draft.left_out.any() else columns

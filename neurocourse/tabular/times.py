@@ -26,7 +26,9 @@ _CLOCK = (
     r"(?:(?:t|:|_|,? +(?:at )?)(?P<hour>00?)"
     r"(?:(?:[:.h]|(?<=t00))(?P<minute>00)(?:[:.]?(?P<second>00)(?:[.,](?P<fraction>0{1,6})0*)?)?|(?=\s?[ap]))"
     r"\s?(?:(?P<half>[ap])\.?m\.?)? ?(?P<utc>z|utc|gmt)?"
-    r"(?:(?P<sign>[-+])(?P<offset_hour>00?)(?::?(?P<offset_minute>00))?)?)?"
+    r"(?:(?P<sign>[-+])(?P<offset_hour>00?)(?::?(?P<offset_minute>00))?"
+    # Java and JavaScript add the zone's name, which the offset makes needless.
+    r"(?:\[[a-z_/-]+\]| \([a-z ]+\))?)?)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _SHAPES = [
@@ -41,7 +43,7 @@ _SHAPES = [
     )
 ]
 _COUNT = re.compile(r"(?P<whole>0{5}|0{10}|0{13})(?:[.,](?P<fraction>0{1,12})0*)?")
-_LONGEST_SHAPE = 64
+_LONGEST_SHAPE = 80
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 _SECOND, _DAY = 10**6, 86_400 * 10**6
 _SPREADSHEET_1970 = 25_569

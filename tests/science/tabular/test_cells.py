@@ -180,6 +180,14 @@ def test_offsets_and_fractions(moment, minutes, skipped):
     assert not read.utc.any()
 
 
+def test_a_zone_name_after_the_offset_is_passed_over():
+    java = "2024-03-13T08:30:00+01:00[Europe/Paris]"
+    javascript = "Wed Mar 13 2024 08:30:00 GMT+0100 (Central European Standard Time)"
+    read = parse_times(pa.array([java, javascript, "2024-03-13T08:30:00[Europe/Paris]"]))
+    assert read.clock.tolist() == [datetime(2024, 3, 13, 8, 30)] * 2 + [None]
+    assert read.offset[:2].tolist() == [60, 60]
+
+
 def test_counts_are_spreadsheet_days_or_unix_time():
     read = parse_times(pa.array(["45322.5", "1706702400", "1706702400000", "2024-01-31T12:00Z", "23406"]))
     assert read.clock.tolist() == [datetime(2024, 1, 31, 12)] * 4 + [None]

@@ -50,6 +50,12 @@ def test_headers_are_recognised_and_the_rest_reported():
     assert reading.records.loc[0, ["participant", "fatigue", "pain"]].tolist() == ["a", 4, 2]
 
 
+def test_a_column_of_times_that_is_passed_over_draws_a_warning():
+    reading = read("Patient No.,date,time,name,value\na,2024-01-01,morning,fvc,80\n", Measurement)
+    assert local(reading) == ["2024-01-01T12:00:00+00:00"]
+    assert "`time` was not read" in reading.findings.remarks[0]
+
+
 def test_the_frame_has_the_same_columns_and_types_whatever_the_file():
     full = read("participant,time,fatigue,prompted_at\na,2024-01-01 08:00Z,1,2024-01-01 07:00Z\n")
     empty = read(HEADER + "a,never,1\n")
