@@ -28,7 +28,7 @@ def run(demo: Demo) -> None:
         study.enrol(code, group="ms" if ill else "control")
         uploads.append(study.upload(code, "emg", _recording(number, ill), protocol="tbr", wait=False))
     for job in uploads:
-        job.wait()
+        job.wait(progress=job is uploads[-1])
     demo.show(uploads[0])
 
     demo.say("Learning the groups, with the whole nested search repeated on shuffled data.")
