@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import signal
+from scipy import ndimage, signal
 
 from neurocourse.emg.recording import Channel, Floats, Recording
 
@@ -15,6 +15,10 @@ BLANK_START_MS = -1.0
 SMOOTH_MS = 1.0
 LAG_MS = 1.0
 _DECAYS_MS = np.geomspace(0.4, 5.0, 24)
+_RECOVERIES_MS = np.array([3.0, 8.0, 20.0, 50.0])
+_RECOVERY_EVIDENCE_MS = 6.0
+"""A recovery must hold as much energy as this much rest does."""
+_ROUGH_MS, _EARLY_MS = 4.0, 20.0
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,29 @@ def _without_tail(sweeps: Floats, time_ms: Floats, blank_ms: float, usable: Flag
     return np.asarray(sweeps - np.outer(loads[:, best] / norms[best], tails[best]))
 
 
+def _without_recovery(sweeps: Floats, time_ms: Floats, blank_ms: float, rate_hz: float) -> Floats:
+    """Subtract the amplifier's slow return to rest, whose slope would pass for a response where there is none.
+
+    It runs on under the responses, so it is fitted where the trace is smooth. A sweep without one is left alone.
+    """
+    per_ms, end = rate_hz / 1000, int(np.searchsorted(time_ms, blank_ms - 1e-9))
+    resting, slope = _slope(sweeps[:, time_ms <= BASELINE_END_MS], rate_hz), _slope(sweeps[:, end:], rate_hz)
+    # The filter's own start is no roughness.
+    rough = _slope(slope, rate_hz) ** 2 * (time_ms[end:] >= blank_ms + SMOOTH_MS + LAG_MS)
+    usual = (_slope(resting, rate_hz) ** 2).mean(axis=1, keepdims=True) + 1e-200
+    weights = usual / np.maximum(ndimage.uniform_filter1d(rough, round(_ROUGH_MS * per_ms)), usual)
+    shapes = np.exp(-(time_ms[end:] - blank_ms) / _RECOVERIES_MS[:, None])
+    # It is steepest early, and the eye's own slow movement comes late.
+    weights *= np.exp(-(time_ms[end:] - blank_ms) / _EARLY_MS)
+    slopes = _slope(shapes, rate_hz)
+    loads, grams = (weights * slope) @ slopes.T, np.tensordot(weights, slopes[:, None] * slopes, (1, 2))
+    sizes = np.linalg.solve(grams + 1e-12 * np.eye(len(shapes)), loads[..., None])[..., 0]
+    found = (sizes * loads).sum(axis=1) > _RECOVERY_EVIDENCE_MS * per_ms * (resting**2).mean(axis=1)
+    clean, rest = sweeps.copy(), sweeps[found, end:] - sizes[found] @ shapes
+    clean[found, end:] = rest - rest[:, :1]
+    return clean
+
+
 def _bridged(sweeps: Floats, time_ms: Floats, blank_ms: float) -> Floats:
     """Close the artefact's gap, and the step that it leaves, so that no filter sees either."""
     first, end = np.searchsorted(time_ms, [BLANK_START_MS, blank_ms - 1e-9])
@@ -146,7 +173,7 @@ def cut_sweeps(
     flat |= not np.ptp(raw, axis=1).any()
     usable = measurable & ~flat
     clean = _without_tail(_without_hum(raw, time_ms, usable, mains_hz), time_ms, timing.blank_ms, usable)
-    clean = _bridged(clean, time_ms, timing.blank_ms)
+    clean = _bridged(_without_recovery(clean, time_ms, timing.blank_ms, rate), time_ms, timing.blank_ms)
     band = signal.butter(2, band_edges(band_hz, rate), "bandpass", fs=rate, output="sos")
     slope = _slope(clean, rate)
 

@@ -20,11 +20,12 @@ EMG = Upload(
     figures="neurocourse.blink.figures",
     methods=(
         "Mains hum was fitted before each stimulus and subtracted, as was the exponential tail of the "
-        "stimulus artefact, and the artefact itself was bridged. Bursts were detected in the 1 ms difference "
-        "of the signal by a cumulative sum test, and their onset taken as the posterior median of the moment "
-        "at which the variance began to rise. Sweeps with missing or clipped samples, or a baseline over three "
-        "times the recording's median, were rejected. Areas were measured on the forward band-passed, "
-        "rectified signal, less its baseline. Features were the latency, duration and area of each "
+        "stimulus artefact and any slower recovery of the amplifier, and the artefact itself was bridged. "
+        "Bursts were detected in the 1 ms difference of the signal by a cumulative sum test, and their "
+        "onset taken as the posterior median of the moment at which the variance began to rise. Sweeps with "
+        "missing or clipped samples, or a baseline over three times the recording's median, were rejected. "
+        "Areas were measured on the forward band-passed, rectified signal, less its baseline. "
+        "Features were the latency, duration and area of each "
         f'condition\'s rectified average, as in "{_CITATION}"; its onset was the first sustained rise above '
         "both 3 SD of the baseline and a twentieth of the peak."
     ),

@@ -145,6 +145,19 @@ def test_spoilt_sweeps_are_rejected_with_their_reason():
     }
 
 
+@pytest.mark.parametrize(("millivolts", "decay_ms"), [(0.3, 8), (1, 30)])
+def test_an_amplifiers_slow_recovery_is_not_taken_for_a_response(millivolts, decay_ms):
+    _, blocked = simulated(seed=7, trials=6, quality="clean", lesion="afferent", lesion_block=True)
+    shocks = np.zeros(LEFT.size)
+    shocks[[round(marker.time_s * 1000) for marker in blocked.markers]] = millivolts
+    recovery = np.convolve(shocks, np.exp(-np.arange(400) / decay_ms))[: LEFT.size]
+    eyes = [replace(eye, samples=(eye.samples() + recovery).copy) for eye in blocked.channels]
+    outcome = scored(replace(blocked, channels=eyes))
+    assert outcome.result.lesion == "afferent"
+    onsets = [each.tables["responses"]["onset_ms"] for each in (outcome, scored(blocked))]
+    np.testing.assert_allclose(*onsets, atol=1)
+
+
 def test_trials_after_a_gap_keep_their_onsets():
     outcome = scored(
         recording_of(without_records(MADE.edf, {3, 4, 5})), stimuli=[f"{t}:{s}" for t, s in BY_SIDE]
