@@ -66,12 +66,16 @@ def merge_averages(rows: Iterable[Row]) -> list[Row]:
 
 
 def recorded_features(averages: Iterable[Row]) -> dict[str, float | None]:
-    """The features of the conditions that were recorded. None means that the response was absent."""
+    """The features of the conditions that were recorded. None means that the response was absent.
+
+    A size that is unknown, as without a unit, is left out, or the classifier would learn it as an absence.
+    """
     return {
         feature_name(measure, row["component"], Condition.of(row), row["eye"]): row[column]
         for row in merge_averages(averages)
         for measure, column in MEASURES.items()
         if row["component"] != "evoked" and (row["component"], measure) != ("R1", "area")
+        if row[column] is not None or row["onset_ms"] is None
     }
 
 

@@ -11,6 +11,7 @@ from neurocourse.errors import InputError
 
 _MUSCLE_WORDS = frozenset({"emg", "eye", "oo", "ooc", "orb", "orbicularis", "oculi", "blink"})
 _LABEL_LAG_S = 0.05
+_LEAST_RATE_HZ = 1000
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Trial:
 
 
 def _is_trigger(channel: Channel) -> bool:
-    return not STIMULUS_WORDS.isdisjoint(words(channel.name))
+    # As a channel, Pulse is the heart's.
+    return not (STIMULUS_WORDS - {"pulse"}).isdisjoint(words(channel.name))
 
 
 def _only(candidates: list[Channel]) -> Channel | None:
@@ -50,7 +52,7 @@ def find_channels(recording: Recording, params: EmgParams) -> dict[str, Channel]
     if len(found) == 2 and found["left"].samples is found["right"].samples:
         raise InputError("`left` and `right` name the same channel.")
     for role, channel in found.items():
-        if not 1000 <= channel.sampling_rate_hz <= 200_000:
+        if not _LEAST_RATE_HZ <= channel.sampling_rate_hz <= 200_000:
             rate = f"{channel.sampling_rate_hz:g} Hz"
             raise InputError(f"`{role}` is sampled at {rate}; timing a response needs 1,000 to 200,000 Hz.")
         if params.unit and not millivolts_per(channel.unit):
@@ -58,7 +60,9 @@ def find_channels(recording: Recording, params: EmgParams) -> dict[str, Channel]
     return found
 
 
-def _from_channels(recording: Recording, channels: list[Channel], params: EmgParams) -> list[Marker]:
+def _from_channels(
+    recording: Recording, channels: list[Channel], params: EmgParams, warnings: list[str]
+) -> list[Marker]:
     codes = params.trigger_codes
     if codes is None and params.conditions and all(key.isdecimal() for key in params.meanings):
         codes = [int(key) for key in params.meanings]
@@ -67,24 +71,28 @@ def _from_channels(recording: Recording, channels: list[Channel], params: EmgPar
         # A stimulator for each side may have a line of its own, named after it.
         named = Condition.named_in(channel.name).text or channel.name.casefold() in params.meanings
         found = trigger_events(recording, channel, codes)
+        if found and (rate := channel.sampling_rate_hz) < _LEAST_RATE_HZ:
+            warnings.append(
+                f"The trigger is sampled at {rate:g} Hz, so latencies may be up to {1000 / rate:.3g} ms too short."
+            )
         events += [replace(event, text=channel.name) if named else event for event in found]
     return events
 
 
-def _events(recording: Recording, params: EmgParams) -> tuple[str | None, list[Marker]]:
+def _events(recording: Recording, params: EmgParams, warnings: list[str]) -> tuple[str | None, list[Marker]]:
     """The stimuli, from the first source that has any."""
     if params.stimuli:
         return "list", [Marker(stimulus.time_s, stimulus.label or "") for stimulus in params.stimuli]
     if params.trigger:
         if channel := recording.find(params.trigger, "trigger"):
-            return "trigger channel", _from_channels(recording, [channel], params)
+            return "trigger channel", _from_channels(recording, [channel], params, warnings)
         if marked := [m for m in recording.markers if params.trigger.casefold() in m.text.casefold()]:
             return "markers", marked
         raise InputError(f"`trigger` names no channel and no marker. {recording.channel_list()}")
     # A status channel also carries events that are not stimuli, so it counts only once codes are chosen.
     chosen = bool(params.trigger_codes or params.conditions)
     lines = [channel for channel in recording.channels if _is_trigger(channel) or (chosen and channel.codes)]
-    if events := _from_channels(recording, lines, params):
+    if events := _from_channels(recording, lines, params, warnings):
         return "trigger channel", events
     mapped = params.meanings
     markers = [
@@ -102,13 +110,15 @@ def _events(recording: Recording, params: EmgParams) -> tuple[str | None, list[M
     return ("markers" if events else None), events
 
 
-def find_trials(recording: Recording, params: EmgParams) -> tuple[str | None, list[Trial]]:
+def find_trials(
+    recording: Recording, params: EmgParams, warnings: list[str]
+) -> tuple[str | None, list[Trial]]:
     """Where the stimuli came from, and each one's condition.
 
     What a stimulus's own label leaves open is taken from the markers before it, which may head a block of
     trials, and then from the options.
     """
-    source, events = _events(recording, params)
+    source, events = _events(recording, params, warnings)
     mapped = params.meanings
 
     def meaning(text: str) -> Condition:

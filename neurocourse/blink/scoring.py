@@ -14,13 +14,14 @@ from neurocourse.blink.gain import is_responder, near_far_gains
 from neurocourse.blink.mapping import Trial, find_channels, find_trials
 from neurocourse.blink.responses import Columns, Measurer, timing_of
 from neurocourse.blink.schema import ChannelInfo, Edit, EmgParams, EmgResult, Limits, span
-from neurocourse.blink.sweeps import band_edges, cut_sweeps
-from neurocourse.emg.recording import Channel, Recording, millivolts_per
+from neurocourse.blink.sweeps import CUT, Timing, band_edges, cut_sweeps
+from neurocourse.emg.recording import Channel, Floats, Recording, millivolts_per
 from neurocourse.errors import InputError
 from neurocourse.outcome import Outcome
 
 FEW_TRIALS = 5
 _MAX_SWEEP_SAMPLES = 20_000_000
+_END_MS = 3.0
 
 
 def _scorable(trials: list[Trial], protocol: str, warnings: list[str]) -> list[Trial]:
@@ -52,6 +53,30 @@ def _band(params: EmgParams, channel: Channel) -> tuple[float, float]:
     if low >= high:
         raise InputError(f"`band_hz` must start below {high:g} Hz at this sampling rate.")
     return low, high
+
+
+def _lack_of_room(
+    recording: Recording, channel: Channel, times_s: Floats, timing: Timing, responses: pd.DataFrame
+) -> list[str]:
+    """Warnings for sweeps that the next stimulus or the end of the samples runs into, as in a file of epochs."""
+    exact, _, end = recording.locate(channel, times_s)
+    room_ms = ((end - exact) * 1000 / channel.sampling_rate_hz)[responses["trial"] - 1]
+    warnings = []
+    if (responses["reason"] == CUT).all():
+        warnings.append(
+            f"A sweep needs {timing.baseline_ms:g} ms before its stimulus and {timing.needed_ms:g} ms after. "
+            "For shorter ones, lower `baseline_ms` or the end of `window_ms`."
+        )
+    if cut := (responses["onset_ms"] + responses["duration_ms"] > room_ms - _END_MS).sum():
+        warnings.append(
+            f"{cut} responses last until the samples end, so their durations and areas fall short."
+        )
+    if close := (np.diff(times_s) * 1000 < timing.length_ms).sum():
+        warnings.append(
+            f"{close} stimuli fall within the sweep of the one before, as paired shocks or a trigger's two edges "
+            "do. Each was scored as a trial; `stimuli` can list the first ones alone."
+        )
+    return warnings
 
 
 def _measure(
@@ -95,8 +120,10 @@ def _measure(
         warnings.append(
             f"{len(edits) - len(used)} edits match no response under this mapping and have no effect."
         )
+    scored = _frame(responses, ["trial"])
+    warnings += _lack_of_room(recording, channel, times_s, timing, scored)
     return {
-        "responses": _frame(responses, ["trial"]),
+        "responses": scored,
         "averages": _frame(averages, ["side", "position", "movement"]),
         "sweeps": pd.concat(sweep_points, ignore_index=True),
         "average_traces": pd.concat(average_points, ignore_index=True),
@@ -162,7 +189,7 @@ def score(
 ) -> Outcome[EmgResult]:
     """Describe the recording and, given a protocol, score it. `received` dates a file that has no date."""
     warnings = list(recording.warnings)
-    source, trials = find_trials(recording, params)
+    source, trials = find_trials(recording, params, warnings)
     fields: dict[str, Any] = {
         "finding": f"Read {len(recording.channels)} channels of {recording.duration_s:.1f} s "
         f"with {len(trials)} stimuli. Give a protocol to score them."

@@ -10,6 +10,7 @@ from neurocourse.emg.recording import Channel, Floats, Recording
 
 Flags = NDArray[np.bool_]
 
+CUT = "cut by a gap or an end of the recording"
 BASELINE_END_MS = -2.0
 BLANK_START_MS = -1.0
 SMOOTH_MS = 1.0
@@ -180,7 +181,7 @@ def cut_sweeps(
     power = (slope[:, before & (time_ms > time_ms[0] + LAG_MS)] ** 2).mean(axis=1)
     usual = float(np.median(power[usable])) if usable.any() else 0.0
     checks = {
-        "cut by a gap or an end of the recording": ~complete,
+        CUT: ~complete,
         "missing samples": ~finite,
         "flat signal": flat,
         "clipped": _clipped(raw, samples, before | after),

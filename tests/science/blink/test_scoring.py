@@ -39,6 +39,10 @@ def pulses(heights):
     return line
 
 
+def held(line):
+    return np.convolve(line, np.ones(30))[: line.size]
+
+
 EYES = {"EMG left": LEFT, "EMG right": RIGHT}
 BY_SIDE = list(zip(TIMES, SIDES, strict=True))
 LAYOUTS = {
@@ -53,6 +57,16 @@ LAYOUTS = {
     "coded trigger": (
         rebuilt({"CH1": LEFT, "CH2": RIGHT, "D": pulses({"left": 3, "right": 8})}),
         {"left": "ch1", "right": "#2", "trigger": "D", "conditions": "3:left,8:right"},
+    ),
+    "lines of a port that switch a sample apart": (
+        rebuilt(
+            EYES | {"Trigger": held(pulses({"left": 1, "right": 1})) + np.roll(held(pulses({"right": 2})), 1)}
+        ),
+        {"conditions": "1:left,3:right"},
+    ),
+    "a pulse rate beside markers": (
+        rebuilt(EYES | {"Pulse": 60.0 + np.arange(LEFT.size) // 700 % 3}, BY_SIDE),
+        {},
     ),
     "a trigger a side": (rebuilt(EYES | {"Stim L": pulses({"left": 5}), "Stim R": pulses({"right": 5})}), {}),
     "markers head the trigger's pulses": (
@@ -124,6 +138,32 @@ def test_an_unknown_unit_gives_latencies_but_no_sizes():
     outcome = scored(rebuilt(EYES, BY_SIDE, unit="counts"))
     assert outcome.tables["responses"]["onset_ms"].notna().all()
     assert outcome.tables["responses"]["area_mv_ms"].isna().all()
+    features = outcome.tables["features"]
+    assert features["recorded"].equals(~features["name"].str.contains("area"))
+
+
+SLOW_TRIGGER = Channel("TTL", "V", 100, LEFT.size // 10, held(pulses({"left": 1}))[::10].copy)
+
+
+@pytest.mark.parametrize(
+    ("recording", "options", "warning"),
+    [
+        (
+            replace(RECORDING, channels=[*RECORDING.channels, SLOW_TRIGGER]),
+            {"side": "left"},
+            "10 ms too short",
+        ),
+        (RECORDING, {"stimuli": f"{TIMES[0]}:left,{TIMES[0] + 0.1}:left"}, "1 stimuli fall within"),
+        (rebuilt({"left": LEFT[:160]}), {"stimuli": "0.02:left"}, "needs 100 ms before its stimulus and 90"),
+        (
+            rebuilt({"left": LEFT[: round(TIMES[0] * 1000) + 60]}),
+            {"window_ms": "24-39", "stimuli": f"{TIMES[0]}:left"},
+            "1 responses last until the samples end",
+        ),
+    ],
+)
+def test_timing_that_cannot_be_trusted_is_warned_of(recording, options, warning):
+    assert warning in " ".join(scored(recording, **options).warnings)
 
 
 def test_spoilt_sweeps_are_rejected_with_their_reason():
