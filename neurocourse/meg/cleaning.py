@@ -1,13 +1,14 @@
 """From raw data to averages, by mne: signal space separation, a filter, blinks and heartbeats, epochs."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import mne
 import numpy as np
 
 from neurocourse.errors import InputError
-from neurocourse.meg.fif import quietly
+from neurocourse.meg.fif import quietly, without_identity
 from neurocourse.meg.responses import Responses, condition_names, from_epochs
 from neurocourse.meg.schema import DEFAULT_WINDOWS, Cleaning, MegParams, spans
 from neurocourse.meg.sensors import PER_TESLA
@@ -23,17 +24,38 @@ _SAMPLES_AT_ONCE = 2000
 _HEAD_CENTRE = (0, 0, 0.04)
 
 
-def _events(raw: Any, params: MegParams) -> tuple[Any, dict[str, int]]:
-    """From the trigger channel, or else from annotations."""
-    events, codes = np.empty((0, 3), int), {}
-    if params.stim_channel or "stim" in raw:
-        events = mne.find_events(
-            raw, params.stim_channel, shortest_event=1, min_duration=1.5 / raw.info["sfreq"], uint_cast=True
+def _rises(raw: Any, name: str) -> tuple[Any, float]:
+    """One channel's events, and the level at which it rests."""
+    # mne would truncate an analogue line's 4.99 V, and take each wobble for a trigger.
+    levels = np.rint(np.nan_to_num(raw.get_data([raw.ch_names.index(name)])))
+    line = mne.io.RawArray(levels, mne.create_info([name], raw.info["sfreq"], "stim"), raw.first_samp)
+    # Neuromag may write its highest bit as a sign. CTF's codes go beyond 16 bits.
+    find = partial(mne.find_events, line, name, shortest_event=1, uint_cast=bool(levels.min() < 0))
+    events = find(min_duration=1.5 / raw.info["sfreq"])
+    # Some systems write triggers of one sample, which are otherwise taken for glitches.
+    return events if len(events) else find(), float(np.median(levels))
+
+
+def _triggers(raw: Any, params: MegParams, notes: list[str]) -> Any:
+    summary = [name for name in (params.stim_channel, "STI101", "STI 014") if name in raw.ch_names][:1]
+    names = summary or [raw.ch_names[at] for at in mne.pick_types(raw.info, stim=True)]
+    found = {name: rises for name in names if len((rises := _rises(raw, name))[0])}
+    if len(found) > 1:  # Such as stimuli and buttons, whose equal codes would be pooled.
+        listed = ", ".join(without_identity(name, raw.info) for name in found)
+        raise InputError(f"Several channels have triggers: {listed}. Name one with `stim_channel`.")
+    events, rest = next(iter(found.values()), (np.empty((0, 3), int), 0))
+    if rest:
+        notes.append(
+            "The trigger channel does not rest at 0, and only its rises count. If it is inverted, or holds "
+            "each code until the next, the trials are wrong: send epochs."
         )
-        # Some systems write triggers of one sample, which are otherwise taken for glitches.
-        if not len(events):
-            events = mne.find_events(raw, params.stim_channel, shortest_event=1, uint_cast=True)
-        codes = {str(code): code for code in np.unique(events[:, 2]).tolist()}
+    return events
+
+
+def _events(raw: Any, params: MegParams, notes: list[str]) -> tuple[Any, dict[str, int]]:
+    """From the trigger channel, or else from annotations."""
+    events = _triggers(raw, params, notes)
+    codes = {str(code): code for code in np.unique(events[:, 2]).tolist()}
     if not codes and len(raw.annotations):
         events, codes = mne.events_from_annotations(raw)
     if not codes:
@@ -124,12 +146,18 @@ def _learn_artefact(raw: Any, events: Any, seconds: float, name: str) -> bool:
     return any(counts.values())
 
 
+def _eye_channels(raw: Any, named: str | None) -> list[str]:
+    """The channel that was named, or else the EOG channels, unless their electrodes were not connected."""
+    names = [named] if named else [raw.ch_names[at] for at in mne.pick_types(raw.info, eog=True)]
+    return [name for name in names if np.ptp(raw[raw.ch_names.index(name)][0]) > 0]
+
+
 def _remove_artefacts(raw: Any, params: MegParams, notes: list[str]) -> list[str]:
     found = {}
-    if params.eog_channel or len(mne.pick_types(raw.info, eog=True)):
-        found["blinks"] = mne.preprocessing.find_eog_events(raw, ch_name=params.eog_channel), 0.2
+    if eyes := _eye_channels(raw, params.eog_channel):
+        found["blinks"] = mne.preprocessing.find_eog_events(raw, ch_name=eyes), 0.2
     else:
-        notes.append("There is no EOG channel, so blinks were not removed. `eog_channel` names one.")
+        notes.append("There is no EOG signal, so blinks were not removed. `eog_channel` names one.")
     # Without an ECG channel, mne makes one from the MEG sensors.
     found["heartbeats"] = mne.preprocessing.find_ecg_events(raw, ch_name=params.ecg_channel)[0], 0.1
     return [name for name, (events, seconds) in found.items() if _learn_artefact(raw, events, seconds, name)]
@@ -162,13 +190,13 @@ def from_raw(raw: Any, params: MegParams, progress: Progress) -> Responses:
     )
 
     raw.load_data()
-    events, codes = _events(raw, params)
+    events, codes = _events(raw, params, notes)
     if len(events) * (end - start) * rate * len(raw.ch_names) > MOST_SAMPLES / 2:
         raise InputError(
             "The recording has too many triggers for its windows. Choose some with `conditions`."
         )
     _mark_bad_channels(raw)
-    bad = list(raw.info["bads"])
+    bad = len(raw.info["bads"])
     sss = _separate(raw, params, notes)
     progress(0.4)
     if params.lowpass_hz < min(raw.info["lowpass"], rate / 2):
@@ -201,6 +229,6 @@ def from_raw(raw: Any, params: MegParams, progress: Progress) -> Responses:
         sss=sss,
         removed=removed,
         rejected_trials=len(events) - len(epochs),
-        rebuilt_channels=len(bad) if sss == "applied" else 0,
+        rebuilt_channels=bad - len(raw.info["bads"]),
     )
     return replace(from_epochs(epochs, params), cleaning=cleaning, warnings=notes)

@@ -20,6 +20,8 @@ _SLACK = 1e-3
 """Of a sample. FIF keeps times in single precision, which must not move a sample across a window's edge."""
 _MOST_DRAWN = 250
 _LARGEST = 1e12
+_ANONYMISED = datetime(2000, 1, 1, tzinfo=UTC)
+"""What mne dates every file that it anonymises."""
 
 
 def _windows(times: Floats, rate: float, params: MegParams, notes: list[str]) -> dict[str, slice]:
@@ -143,7 +145,8 @@ def read_recording(
     data = _less_baseline(data[:, good], times, info["sfreq"], params, notes)
 
     received = received or datetime.now(zone).date()
-    own_date = info["meas_date"].astimezone(zone).date() if info["meas_date"] else received
+    is_dated = info["meas_date"] not in (None, _ANONYMISED)
+    own_date = info["meas_date"].astimezone(zone).date() if is_dated else received
     trials = {average.label: average.trials for average in averages}
     result = MegResult(
         finding=(

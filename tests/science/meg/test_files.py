@@ -94,6 +94,7 @@ def test_another_systems_sensors_get_regions_by_position():
 def test_raw_data_are_cleaned_of_the_room_the_eyes_the_heart_and_a_noisy_sensor(read):
     raw = simulate.raw(1, seconds=24, rate=100)
     raw[7] = raw[7][0] + np.random.default_rng(0).normal(0, 2e-10, raw.n_times)
+    raw.info["bads"] = ["STI101"]  # Which is no sensor to rebuild.
     file, true = (
         simulate.as_file(raw),
         simulate.responses(np.arange(75) / 100, 1)[0].reshape(306, 3, 25).mean(axis=2),
@@ -131,6 +132,47 @@ def test_annotations_serve_as_triggers_and_artefacts_that_are_absent_cost_no_sig
     raw[306:] = random.normal(0, 1e-5, (2, 1600))
     outcome = read(raw.set_annotations(mne.Annotations(np.arange(1, 15), 0, "faces")), sss=False)
     assert outcome.result.trials == {"faces": 14} and outcome.result.cleaning.removed == []
+
+
+def with_lines(**lines):
+    """Four seconds of a few sensors, and lines that hold these levels in turn for 0.2 s each."""
+    raw = SHORT.copy().pick([*range(6), 306])
+    info = mne.create_info(list(lines), 100, "stim")
+    levels = [np.resize(np.repeat(each, 20), 400) for each in lines.values()]
+    return raw.add_channels([mne.io.RawArray(levels, info, verbose="error")], force_update_info=True)
+
+
+SHORT, LOOSE = (
+    simulate.raw(1, seconds=4, rate=100),
+    {"sss": False, "reject_mag_ft": 1e9, "windows_ms": "0-100"},
+)
+
+
+@pytest.mark.parametrize(
+    ("levels", "trials"),
+    [
+        ([0, 0, 0, 1, 0, 0, 0, 65537, 0, 0], {"1": 2, "65537": 2}),
+        ([0, 0, 0, -32767, 0, 0, 0, 0, 0, 0], {"32769": 2}),
+        ([0, 0, 0, 4.99, 5.01, 0, 0, 0, 0, 0], {"5": 2}),
+    ],
+    ids=["over 16 bits", "signed", "analogue"],
+)
+def test_trigger_codes_are_kept_apart_and_counted_once(read, levels, trials):
+    assert read(with_lines(A=levels, B=[0]), artefacts=False, **LOOSE).result.trials == trials
+
+
+def test_doubtful_triggers_and_a_dead_eog_are_named(read):
+    with pytest.raises(InputError, match="Several channels have triggers: A, B"):
+        read(with_lines(A=[0, 0, 1], B=[0, 1, 0]))
+    inverted = with_lines(A=[5, 5, 5, 0, 5])
+    inverted[6] = 0
+    warnings = " ".join(read(inverted, **LOOSE).warnings)
+    assert "does not rest at 0" in warnings and "no EOG signal" in warnings
+
+
+def test_an_anonymised_file_is_not_dated_to_the_year_2000(read):
+    evoked = AVERAGES[0].copy().set_meas_date(1.6e9).anonymize(verbose="error")
+    assert read([evoked]).result.date.year > 2020
 
 
 @pytest.mark.parametrize("head", [True, False], ids=["head position", "none"])
