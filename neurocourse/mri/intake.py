@@ -117,7 +117,10 @@ def _keep_dicom(upload: Path, person: Pseudonym, archive: zipfile.ZipFile, origi
             if not is_dicom(_head(file)) or (image := read_image(file)) is None:
                 others += 1
                 continue
-            patients.add((str(image.get("PatientID", "")), str(image.get("PatientName", ""))))
+            # Archives differ in a name's case, and in whether they write its empty parts.
+            patients.add(
+                (str(image.get("PatientID", "")), str(image.get("PatientName", "")).rstrip("^= ").upper())
+            )
             voxels += int(image.Rows) * int(image.Columns) * int(image.get("NumberOfFrames") or 1)
             name, content = deidentified(image, person)
         if len(patients) > 1:
@@ -172,7 +175,7 @@ def _convert(series: Path) -> list[tuple[dict[str, Any], Path]]:
 
 
 def _converted(originals: Path, warnings: list[str]) -> Iterator[tuple[Series, Image]]:
-    """One by one, so that a scout's uneven slices do not cost the scans beside it."""
+    """One by one, so that a scout's uneven slices or a map in colour do not cost the scans beside it."""
     folders, volumes = list(originals.iterdir()), []
     if len(folders) > MAX_SERIES:
         raise InputError(_TOO_LARGE)
@@ -183,14 +186,21 @@ def _converted(originals: Path, warnings: list[str]) -> Iterator[tuple[Series, I
         # Sorting by content, since folders are named by UIDs that differ with the key.
         volumes.append((number, path.name, zlib.crc32(path.read_bytes()), path, sidecar))
     if faulty := converted.count([]):
-        warnings.append(f"{faulty} series could not be converted, having slices missing or unevenly spaced.")
+        warnings.append(
+            f"{faulty} series could not be converted, having slices missing or unevenly spaced. "
+            "Export whole series again."
+        )
     taken, spare = set[int](), count(max((each[0] for each in volumes), default=0) + 1)
     for number, _, _, path, sidecar in sorted(volumes, key=lambda each: each[:3]):
         number = next(spare) if number in taken else number
         taken.add(number)
-        with path.open("rb") as file:
-            image = read_nifti(file)
-        yield _described(number, image, sidecar), image
+        try:
+            with path.open("rb") as file:
+                image = read_nifti(file)
+        except InputError as error:
+            warnings.append(f"Series {number} was not converted. {error}")
+        else:
+            yield _described(number, image, sidecar), image
 
 
 def _sent_as_nifti(upload: Path) -> Iterator[tuple[Series, Image]]:
@@ -210,7 +220,7 @@ def take_in(upload: Path, person: Pseudonym, kept: Path) -> list[str]:
                 raise InputError(_TOO_LARGE)
             _write(archive, _member(series.series), nifti_bytes(image))
         if not found:
-            raise InputError(f"{warnings[0]} Export whole series again." if warnings else _NO_IMAGE)
+            raise InputError(warnings[0] if warnings else _NO_IMAGE)
         _write(archive, _INDEX, json.dumps(found))
     if left_out := left_out - (0 if has_dicom else len(found)):
         warnings.append(f"Not kept: {left_out} of the archive's files, which are no MR images of its format.")

@@ -99,8 +99,8 @@ def _layout(header: Any) -> tuple[tuple[int, ...], np.dtype[Any], int]:
 def _affine(header: Any) -> Floats:
     if not (header["sform_code"] or header["qform_code"]):
         raise InputError(
-            "A NIfTI file has neither sform nor qform, so its left cannot be told from its right. "
-            "Convert it again from DICOM."
+            "An image has no orientation (in NIfTI, sform or qform), so its left cannot be told from its right. "
+            "Send the scanner's own DICOM."
         )
     affine: Floats = np.array(header.get_best_affine(), float)
     affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1)

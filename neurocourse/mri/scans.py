@@ -113,6 +113,12 @@ def _native_images(t1: Placed, t2: Placed | None, direction: str) -> dict[str, V
     return {name: t1.clean.holding(data) for name, data in images.items()}
 
 
+def _is_shifted(scan: Volume) -> bool:
+    """Interpolation leaves a few values just under 0; a shift leaves the whole background well under it."""
+    low, high = np.percentile(scan.data[::3, ::3, ::3], [5, 99])
+    return bool(low < -0.05 * high)
+
+
 def _fit(scan: _Scan) -> Fit:
     placed = scan.placed
     return Fit(
@@ -146,6 +152,12 @@ def process(
         source = None if contrast in scans else earlier(contrast)
         if source and (placed := place(source[0].image(source[1]).volume())):
             scans[contrast] = _Scan(placed, None)
+    warnings += [
+        f"The {name.upper()} has negative values, as after standardising, so its ratios mean little. "
+        "Send the scanner's magnitude image."
+        for name, scan in scans.items()
+        if _is_shifted(scan.placed.raw)
+    ]
     t1, t2 = scans["t1"].placed if "t1" in scans else None, None
     if t1 and "t2" in scans:
         if t2 := place_beside(t1, scans["t2"].placed):

@@ -127,6 +127,15 @@ def test_a_series_with_a_gap_or_a_taken_number_does_not_cost_the_others(take_in)
     assert sorted(each.series for each in kept.series()) == [2, 3, 4]
 
 
+def test_a_map_in_colour_or_a_name_spelt_anew_does_not_cost_the_scans(take_in):
+    colour, nowhere = read(series(8)[0]), read(series(9)[0])
+    colour.set_pixel_data(np.ones((6, 7, 3), np.uint8), "RGB", 8)
+    del nowhere.ImagePositionPatient, nowhere.ImageOrientationPatient
+    colour.PatientName = nowhere.PatientName = "DOE^JANE^^^"
+    kept = take_in(in_zip([*series(2, PatientName="Doe^Jane"), written(colour), written(nowhere)]))
+    assert [each.series for each in kept.series()] == [2]
+
+
 @pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda each: zip_of({NAME: gzip.compress(each)})])
 def test_nifti_keeps_its_voxels_and_loses_its_text(take_in, kind, pack):

@@ -71,6 +71,7 @@ def test_a_flipped_thick_sliced_t2_from_another_session_is_aligned(head, run):
     reordered = np.array([[0, 0, 2, 0], [0, -1, 0, t2.data.shape[1] - 1], [1, 0, 0, 0], [0, 0, 0, 1]])
     other = Volume(np.ascontiguousarray(t2.data[::2, ::-1].T), elsewhere @ t2.affine @ reordered)
     outcome = run(head.scans["t1"], other, ratio="t1/t2")
+    assert not outcome.warnings
     assert worst_mm(outcome.result.t2.from_mni, elsewhere @ head.from_mni["t2"]) < 1
     assert values_at(unpacked(outcome.files["ratio-mni.nii.gz"]), EFFECT_AT[None]) < 0.8
 
@@ -79,7 +80,8 @@ def test_two_t1s_need_a_choice_and_a_wrong_choice_is_refused(head, run):
     t1 = head.scans["t1"]
     undecided = run(t1, t1)
     assert undecided.result.t1 is None and "t1_series" in undecided.warnings[0] and not undecided.files
-    assert run(t1, t1, t1_series=2).result.t1.series == 2
+    standardised = run(t1, t1.holding(t1.data - t1.data.mean()), t1_series=2)
+    assert standardised.result.t1.series == 2 and "negative values" in standardised.warnings[0]
     with pytest.raises(InputError, match="series 1 is a T1"):
         run(t1, t2_series=1)
     with pytest.raises(InputError, match=r"no series 5. The file has \[1\]"):
