@@ -77,4 +77,5 @@ def solve(params: DynamicModelParams) -> Outcome[DynamicModelResult]:
             f"(a local optimum), with the end at t = {result.duration:.4g}."
         )
     tables = solution_tables(checked.trajectory)
-    return Outcome(result, tables, list(tables), accuracy_warnings(params, result))
+    warnings = accuracy_warnings(params, result) + (optimiser.doubts(checked) if optimiser else [])
+    return Outcome(result, tables, list(tables), warnings)

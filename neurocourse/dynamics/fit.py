@@ -18,7 +18,8 @@ _NO_CONTROLS = np.empty((1, 0))
 _NUDGE = 1e-6
 _MOST_ROUNDS = 8
 _FLAT = 1e-4
-"""A combination of parameters that moves the fit this much less than the others is lost in the nudges' error."""
+"""A combination of parameters that moves the fit this much less than each does alone is lost in the nudges' error."""
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ class Fitter:
 
     def _use_mesh(self, mesh: Mesh) -> None:
         self.shares = mesh.own_shares
-        self._sample = self.simulator.sampler(mesh, self.seen.times) if mesh.system.has_fixed_mesh else None
+        is_fixed = mesh.system.has_fixed_jumps and not mesh.system.delays
+        self._sample = self.simulator.sampler(mesh, self.seen.times) if is_fixed else None
 
     def _moments(self, times: Floats, values: Floats) -> Floats:
         """With these parameters; NaN if the model cannot be simulated."""
@@ -82,9 +84,12 @@ class Fitter:
         predicted = self.predicted(self.simulator.system.scalars(self._visited[1]))
         return np.asarray((predicted - self.seen.values) / self.noise[self.seen.series])
 
+    def _nudges(self, values: Floats) -> Floats:
+        return np.asarray(_NUDGE * np.maximum(np.abs(values), 0.01 * self.typical))
+
     def _slopes(self, times: Floats, values: Floats, here: Floats) -> Floats:
         """By time, scalar and parameter. Nudging works for a lag or a switching time too, which move the mesh."""
-        system, steps = self.simulator.system, _NUDGE * np.maximum(np.abs(values), 0.01 * self.typical)
+        system, steps = self.simulator.system, self._nudges(values)
         steps = np.where(values + steps > self.highest, -steps, steps)
         moments = np.tile(here, (len(values) + 1, 1, 1))
         for at, nudged in enumerate(values + np.diag(steps)):
@@ -130,6 +135,16 @@ class Fitter:
         self.best = best
         return np.asarray(self.best.x)
 
+    @property
+    def _signal(self) -> float:
+        return max(float(np.linalg.norm(self.seen.values / self.noise[self.seen.series])), 1.0)
+
+    def _resize(self) -> bool:
+        """A guess or a bound may be far larger than what moves the fit by its whole size. True if so."""
+        before = self.typical
+        self.typical = np.minimum(before, self._signal / np.linalg.norm(self.best.jac, axis=0))
+        return bool((self.typical < before / 100).any())
+
     def _reweigh(self) -> bool:
         """Estimate each series' noise from its residuals. True if that changes their balance."""
         counts = np.bincount(self.seen.series)
@@ -153,13 +168,13 @@ class Fitter:
             mesh = Mesh.through(system, np.append(self.estimate, self.seen.duration), self.shares)
             trajectory = simulator.simulate(mesh, _NO_CONTROLS, threshold)
             self._use_mesh(trajectory.mesh)
-            reweighed = self._reweigh()
+            changed = self._resize() | self._reweigh()
             # A finer mesh matters only if it moves the fitted values by a noticeable share of the noise.
             misfit = (self.predicted(trajectory.scalars(self.seen.times)) - self.seen.values) / self.noise[
                 self.seen.series
             ]
             if (
-                not reweighed
+                not changed
                 and np.linalg.norm(misfit - self.best.fun / self._rescaled[self.seen.series]) < 0.01
             ):
                 break
@@ -170,15 +185,18 @@ class Fitter:
         values = trajectory.mesh.constants[:-1]
         both = np.append(self.seen.times, times)
         slopes = self._slopes(both, values, self._moments(both, values))
-        sizes = np.maximum(np.abs(values), self.typical)
-        jacobian = self.predicted(slopes) / self.noise[self.seen.series, None] * sizes
-        _, strengths, directions = np.linalg.svd(jacobian, full_matrices=False)
-        seen = strengths > _FLAT * strengths[0]
-        root = directions[seen].T / strengths[seen] * sizes[:, None]
-        lost = np.linalg.norm(directions[~seen], axis=0) > 0.05
+        jacobian = self.predicted(slopes) / self.noise[self.seen.series, None]
+        # Each parameter is measured by its own effect, so neither units nor guesses matter, unless that is rounding.
+        rounding = _ROUNDING * self._signal / self._nudges(values)
+        effects = np.maximum(np.linalg.norm(jacobian, axis=0), rounding / _FLAT)
+        _, strengths, directions = np.linalg.svd(jacobian / effects, full_matrices=False)
+        seen = strengths > _FLAT
+        root = directions[seen].T / strengths[seen] / effects[:, None]
+        lost = np.linalg.norm(directions[~seen], axis=0) > 0.01
         error = np.where(lost, np.nan, np.linalg.norm(root, axis=1))
         quantile = stdtrit(self.freedom if self.unstated.any() else np.inf, 0.975)
 
+        sizes = np.minimum(np.maximum(np.abs(values), self.typical), self.highest - self.lowest)
         bounded = np.minimum(values - self.lowest, self.highest - values) < 1e-4 * sizes
         factor, positive = np.exp(np.minimum(quantile * error / values, 50)), (self.lowest >= 0) & ~bounded
         low = np.where(positive, values / factor, values - quantile * error)

@@ -10,7 +10,7 @@ import numpy as np
 from neurocourse.dynamics.mesh import Mesh, Unsolved, most_elements
 from neurocourse.dynamics.newton import Equations, Factors
 from neurocourse.dynamics.polynomials import Floats
-from neurocourse.dynamics.stepping import Basis, solve_elements
+from neurocourse.dynamics.stepping import Basis, Cutting, solve_elements
 from neurocourse.dynamics.system import System
 from neurocourse.dynamics.tape import Rowwise, Tape
 from neurocourse.dynamics.trajectory import Trajectory
@@ -20,6 +20,9 @@ UNRESOLVED = 1e-2
 """A defect at which an element no longer follows the solution."""
 _SHORTEST = 1e-10
 """An element under this share of the duration is not cut."""
+_LAXITY = 1000.0
+"""While there is room, changes far below a variable's size are followed too. They may be the seed of regrowth or
+of an instability, and a long element would damp them away, as would those of the finer check."""
 
 
 def _for_newton(system: System) -> Equations:
@@ -68,7 +71,7 @@ class Simulator:
             contexts = self._contexts(mesh, slice(done, reach), nodes, controls)
             if done:
                 nodes[done, 0] = nodes[done - 1, -1]
-            done += self._solve(mesh.edges[done:], contexts, np.inf, np.inf, edges[done:], nodes[done:])
+            done += self._solve(mesh.edges[done:], contexts, Cutting(), edges[done:], nodes[done:])
             if done < reach:
                 nodes[done:] = 0
                 break
@@ -85,7 +88,7 @@ class Simulator:
         def sample(constants: Floats) -> Floats | None:
             nodes[0, 0] = self.system.start(constants[None])[0]
             contexts[..., -len(constants) :] = context[:, -len(constants) :] = constants
-            if self._solve(mesh.edges, contexts, np.inf, np.inf, edges, nodes) < total:
+            if self._solve(mesh.edges, contexts, Cutting(), edges, nodes) < total:
                 return None
             return np.concatenate([reading.of(rows), context], axis=1)
 
@@ -96,8 +99,12 @@ class Simulator:
         room = max(most_elements(self.system), len(mesh.widths))
         edges, nodes = self._room(mesh, room)
         contexts = self._contexts(mesh, slice(None), nodes, controls)
-        done = self._solve(mesh.edges, contexts, threshold, _SHORTEST * mesh.duration, edges, nodes)
-        if done == room and edges[done] < mesh.duration:
+        cutting = Cutting(threshold, shortest=_SHORTEST * mesh.duration, brief=1e-4 * mesh.duration)
+        for each in (cutting._replace(laxity=_LAXITY), cutting):
+            done = self._solve(mesh.edges, contexts, each, edges, nodes)
+            if done < room or edges[done] == mesh.duration:
+                break
+        else:
             return self.march(mesh, controls)
         mesh = mesh.with_edges(np.append(edges[: done + 1], mesh.edges[mesh.edges > edges[done]]))
         nodes = np.concatenate([nodes[:done], np.zeros((len(mesh.widths) - done, *nodes.shape[1:]))])

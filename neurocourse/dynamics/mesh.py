@@ -14,6 +14,8 @@ from neurocourse.errors import InputError
 
 _SAME = 1e-12
 """Edges closer than this share of the duration are one."""
+_BRIEFEST = 1e-10
+"""Rounding would lose or distort a pulse under this share of the duration."""
 _MOST_ECHOES = 2000
 _MOST_VALUES = 300_000
 
@@ -88,6 +90,13 @@ class Mesh:
         lags, switches = timing[: len(system.delays)], timing[len(system.delays) :]
         if not (np.isfinite(timing).all() and (lags > 0).all()):
             raise Unsolved("Each lag must be above 0, and each switching time a finite number.")
+        if switches.size and system.has_fixed_jumps:
+            times = np.sort(np.append(switches, 0))
+            gaps = np.diff(times)
+            if ((gaps > 1e-15 * np.abs(times[1:])) & (gaps < _BRIEFEST * duration)).any():
+                raise Unsolved(
+                    f"Switching times must be {_BRIEFEST:g} of the duration apart. Widen the pulse."
+                )
         edges = shares
         if timing.size or system.params.controls:
             edges = np.sort(np.concatenate([shares, _jumps(system, lags / duration, switches / duration)]))
@@ -99,8 +108,9 @@ class Mesh:
         )
         if np.maximum(parts, 1).sum() > most_elements(system):
             raise Unsolved(
-                f"This model may have {most_elements(system):,} elements of time, and none may be longer than "
-                "the shortest lag. Shorten the duration, or lower `elements` or `pieces`."
+                f"This model may have {most_elements(system):,} elements of time"
+                f"{', and none may be longer than the shortest lag' if lags.size else ''}. "
+                "Shorten the duration, or lower `elements` or `pieces`."
             )
         if parts.max() > 1:
             return Mesh(system, constants, _divided(mesh.edges, parts), lags, switches, shares)
@@ -113,6 +123,11 @@ class Mesh:
         """They include those that it has."""
         added = np.delete(edges, edges.searchsorted(self.edges)) / self.duration
         return replace(self, edges=edges, own_shares=np.sort(np.append(self.own_shares, added)))
+
+    def with_free(self, values: Floats) -> "Mesh":
+        """With other first constants, which must move no jump. The edges stretch with the duration."""
+        constants = np.append(values, self.constants[len(values) :])
+        return replace(self, constants=constants, edges=self.edges * (constants[-1] / self.duration))
 
     @property
     def duration(self) -> float:

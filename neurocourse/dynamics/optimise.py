@@ -7,12 +7,13 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from neurocourse.dynamics.accuracy import first_mesh
+from neurocourse.dynamics.accuracy import Checked, first_mesh
 from neurocourse.dynamics.march import Simulator
 from neurocourse.dynamics.mesh import Mesh, Unsolved
 from neurocourse.dynamics.polynomials import Floats
 from neurocourse.dynamics.posing import posed
 from neurocourse.dynamics.programme import Programme
+from neurocourse.dynamics.scales import Scales, chosen, first_size, scales_at
 from neurocourse.dynamics.schema import DynamicModelParams, Free
 from neurocourse.dynamics.trajectory import Trajectory
 
@@ -142,6 +143,7 @@ class Optimiser:
 
     status: str = ""
     iterations: int = 0
+    scales: Scales | None = None
     _best: Trajectory | None = None
 
     def _first_guess(self, simulator: Simulator) -> Trajectory:
@@ -157,6 +159,27 @@ class Optimiser:
             guess.nodes[:] = system.start(constants[None])
         return guess
 
+    def _optimum(self, best: Trajectory, simulator: Simulator) -> Trajectory:
+        """Solved again while the objective proves far smaller than it looked at the start."""
+        params = simulator.system.params
+        sizes = (
+            self.scales.choices if self.scales else np.array([first_size(each) for each in params.choices])
+        )
+        scales = scales_at(best, sizes, simulator)
+        for _ in range(_MOST_ROUNDS):
+            programme, self.scales = Programme(best, scales), scales
+            unknowns, self.status, taken = (
+                _sequential(programme, simulator)
+                if params.method == "sequential"
+                else _simultaneous(programme)
+            )
+            best, self.iterations = programme.unpack(unknowns), self.iterations + taken
+            sizes = np.maximum(np.abs(chosen(best)).max(axis=0), 1e-4 * scales.choices)
+            scales = scales_at(best, sizes, simulator)
+            if scales.objective > self.scales.objective / 100:
+                break
+        return best
+
     def __call__(self, simulator: Simulator, threshold: float | None) -> Trajectory:
         best, solved = self._first_guess(simulator), False
         for _ in range(_MOST_ROUNDS):
@@ -167,14 +190,20 @@ class Optimiser:
                 best = _resampled(best, best.mesh.split(parts))
             elif solved:
                 break
-            programme = Programme(best)
-            sequential = simulator.system.params.method == "sequential"
-            unknowns, self.status, taken = (
-                _sequential(programme, simulator) if sequential else _simultaneous(programme)
-            )
-            self._best = best = programme.unpack(unknowns)
-            self.iterations, solved = self.iterations + taken, True
+            self._best = best = self._optimum(best, simulator)
+            solved = True
         return best
+
+    def doubts(self, checked: Checked) -> list[str]:
+        assert self.scales is not None
+        best, found = checked.trajectory, []
+        guesses = [each.first for each in best.mesh.system.params.choices]
+        if (np.abs(chosen(best) - guesses) <= 1e-6 * self.scales.choices).all():
+            found.append("The optimiser never left the guesses, which may be a mere flat point. Try others.")
+        size = max(self.scales.objective, abs(best.totals[0]))
+        if checked.finer and abs(checked.finer.totals[0] - best.totals[0]) > 1e-3 * size:
+            found.append("The objective differs on a finer mesh: see `checked_objective`. Raise `elements`.")
+        return found
 
 
 def _resampled(trajectory: Trajectory, mesh: Mesh) -> Trajectory:

@@ -1,6 +1,5 @@
 """The collocation equations, goal and constraints of an optimisation, as one nonlinear programme."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import casadi as ca
@@ -8,7 +7,7 @@ import numpy as np
 
 from neurocourse.dynamics.mesh import Unsolved
 from neurocourse.dynamics.polynomials import Floats, Integers
-from neurocourse.dynamics.schema import Free
+from neurocourse.dynamics.scales import Scales
 from neurocourse.dynamics.space import Symbolic
 from neurocourse.dynamics.system import column
 from neurocourse.dynamics.tape import Rowwise
@@ -33,23 +32,17 @@ class Programme:
     `cost`, `dynamics` and `constraints` are written in the unknowns and the symbols of `parts`.
     """
 
-    def __init__(self, guess: Trajectory) -> None:
+    def __init__(self, guess: Trajectory, scales: Scales) -> None:
         self.guess, self.mesh, self.system = guess, guess.mesh, guess.mesh.system
-        params = self.system.params
+        params, self.scales = self.system.params, scales
         self.places = self._places()
         self.solved = int(self.places.max()) + 1
         if self.solved > MOST_UNKNOWNS:
             raise Unsolved(f"The optimiser takes {MOST_UNKNOWNS:,} unknowns. Lower `pieces` or `elements`.")
-        self.free = [*params.free.values(), *([params.duration] if isinstance(params.duration, Free) else [])]
-        choices = [*(params.controls[name] for name in sorted(params.controls)), *self.free]
-        repeats = [len(guess.controls)] * len(params.controls) + [1] * len(self.free)
-
-        largest = np.abs(guess.nodes).max(axis=0)
-        self.sizes = np.where(largest > 1e-10 * largest.max(), guess.sizes[-1], 1.0)
-        self.units = np.append(
-            np.empty(self.solved), np.repeat([_size_of(each) for each in choices], repeats)
-        )
-        self.units[self.places] = self.sizes
+        choices, self.free = params.choices, len(params.choices) - len(params.controls)
+        repeats = [len(guess.controls)] * len(params.controls) + [1] * self.free
+        self.units = np.append(np.empty(self.solved), np.repeat(scales.choices, repeats))
+        self.units[self.places] = self.scales.variables
         bounds = np.repeat(
             [(-np.inf, np.inf), *(each.bounds for each in choices)], [self.solved, *repeats], axis=0
         )
@@ -69,31 +62,24 @@ class Programme:
     def pack(self, trajectory: Trajectory) -> Floats:
         values = np.empty(self.solved)
         values[self.places] = trajectory.nodes
-        chosen = trajectory.controls.T.ravel(), trajectory.mesh.constants[: len(self.free)]
+        chosen = trajectory.controls.T.ravel(), trajectory.mesh.constants[: self.free]
         return np.asarray(np.concatenate([values, *chosen]) / self.units)
 
     def unpack(self, unknowns: Floats) -> Trajectory:
-        values, constants, stop = (
-            unknowns * self.units,
-            self.mesh.constants.copy(),
-            len(unknowns) - len(self.free),
-        )
-        constants[: len(self.free)] = values[stop:]
-        mesh = replace(
-            self.mesh, constants=constants, edges=self.mesh.edges * (constants[-1] / self.mesh.duration)
-        )
+        values, stop = unknowns * self.units, len(unknowns) - self.free
+        mesh = self.mesh.with_free(values[stop:])
         return Trajectory(
             mesh, values[self.places], values[self.solved : stop].reshape(self.guess.controls.T.shape).T
         )
 
     def _write(self) -> None:
-        system, mesh, stop = self.system, self.mesh, len(self.units) - len(self.free)
+        system, mesh, stop = self.system, self.mesh, len(self.units) - self.free
         basis, states, sums = system.basis, system.states, system.is_integral
         self.unknowns = ca.MX.sym("w", len(self.units))
         values = self.unknowns * self.units
         nodes = ca.reshape(values[self.places.T.ravel().tolist()], *self.places.shape)
         controls = ca.reshape(values[self.solved : stop, 0], *self.guess.controls.shape)
-        constants = ca.vertcat(values[stop:, 0], *mesh.constants[len(self.free) :].tolist())
+        constants = ca.vertcat(values[stop:, 0], *mesh.constants[self.free :].tolist())
         moments = ca.horzcat(nodes, mesh.context(mesh.in_each(basis.nodes), nodes, controls, constants))
 
         # Rates and integrands are by share of the duration, since that may be free.
@@ -114,12 +100,12 @@ class Programme:
         slopes = ca.kron(ca.DM.eye(len(shares)), ca.DM(basis.slopes(basis.nodes[1:]))) @ nodes[:, :states]
         started = nodes[0, :states] - system.start(constants.T)[:states]
         gaps = ca.vertcat(started, slopes - rates * shares.repeat(basis.size - 1))
-        self.dynamics = ca.veccat(gaps.T / self.sizes[:states], zeros.T)
+        self.dynamics = ca.veccat(gaps.T / self.scales.variables[:states], zeros.T)
 
         found = ca.horzcat(ca.DM(np.outer(shares, basis.weights[1:]).ravel()).T @ summed, last)
         in_order = found[0, np.argsort(~sums, kind="stable").argsort().tolist()]
         totals = system.totals(ca.horzcat(in_order, constants.T))
-        self.cost = totals[0] * (-1 if system.params.maximise else 1) / self._objective_size()
+        self.cost = totals[0] * (-1 if system.params.maximise else 1) / self.scales.objective
         rows = [
             ca.vec(paths[self._held_at(sign, inner), columns] if over_time else totals[columns])
             for sign, over_time, columns in system.constraints
@@ -142,13 +128,6 @@ class Programme:
         values = [part.model(part.moments.T).T for part in self.parts]
         return list(ca.substitute(list(expressions), [part.symbol for part in self.parts], values))
 
-    def _objective_size(self) -> float:
-        """How much it moves when every unknown does. Its value at the guess is often just 0."""
-        unknowns = self.pack(self.guess)
-        moved = self.unpack(unknowns + np.random.default_rng(0).uniform(0.1, 0.5, len(unknowns)))
-        change = abs(moved.totals[0] - self.guess.totals[0])
-        return float(change if 0 < change < np.inf else 1)
-
     def _held_at(self, sign: str, inner: Integers) -> slice | list[int]:
         """Among the inner nodes, where a constraint over time is imposed. An equality uses up a coefficient each."""
         if sign != "=":
@@ -159,9 +138,3 @@ class Programme:
             for own in np.split(np.arange(len(inner)), np.flatnonzero(np.diff(piece)) + 1)
             for part in np.array_split(own, self.system.params.control_degree + 1)
         ]
-
-
-def _size_of(choice: Free) -> float:
-    return abs(choice.first) or min(
-        (abs(bound) for bound in choice.bounds if 0 < abs(bound) < np.inf), default=1.0
-    )

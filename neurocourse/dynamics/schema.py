@@ -129,7 +129,7 @@ class DynamicModelParams(Params):
     points: int | None = Field(default=None, ge=2, le=5)
     """Radau points in each element. By default 5; in an optimisation or with `space`, 3."""
     tolerance: float | None = Field(default=None, ge=1e-9, le=1e-2)
-    """The error to aim for, as a share of each variable's largest value. By default 1e-5; with `space`, 1e-3."""
+    """The error to aim for, as a share of each state's largest value. By default 1e-5; with `space`, 1e-3."""
     grid: int = Field(default=201, ge=2, le=2001)
     """Evenly spaced times in the tables."""
 
@@ -140,6 +140,12 @@ class DynamicModelParams(Params):
     @property
     def free(self) -> dict[str, Free]:
         return {name: value for name, value in sorted(self.parameters.items()) if isinstance(value, Free)}
+
+    @property
+    def choices(self) -> list[Free]:
+        """What an optimiser chooses: the controls, the free parameters, and a free duration."""
+        controls = [self.controls[name] for name in sorted(self.controls)]
+        return [*controls, *self.free.values(), *([self.duration] if isinstance(self.duration, Free) else [])]
 
     @property
     def observed(self) -> dict[str, Observed]:
@@ -168,7 +174,7 @@ class DynamicModelParams(Params):
         free_duration = isinstance(self.duration, Free)
         if self.task != "optimise" and (self.controls or free_duration):
             raise ValueError("controls and a free duration need `minimise` or `maximise`")
-        if self.task == "optimise" and not (self.controls or self.free or free_duration):
+        if self.task == "optimise" and not self.choices:
             raise ValueError(
                 "there is nothing to optimise: give controls, a free parameter or a free duration"
             )

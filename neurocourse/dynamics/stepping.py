@@ -11,6 +11,21 @@ from neurocourse.dynamics.tape import inner, run
 
 _SMOOTH = 1e-4
 """With a defect under this, an element's polynomial is a good guess at the next one's."""
+_ROUNDING, _VANISHED = 1e-11, 1e-50
+"""Defects that are ignored: as a share of the numbers that went into one, and of its variable's size."""
+_LEFT, _CHANGE, _ROUNDED = range(3)
+
+
+class Cutting(NamedTuple):
+    """When an element is cut. By default, never."""
+
+    threshold: float = np.inf
+    """For its defect, as a share of the variable's size."""
+    laxity: float = 1e300
+    """The threshold times this holds for the defect as a share of the change over the element."""
+    shortest: float = np.inf
+    brief: float = 0.0
+    """In an element this short, what has been 0 so far is not judged."""
 
 
 class Basis(NamedTuple):
@@ -52,18 +67,33 @@ def _extrapolate(model: Equations, basis: Basis, before: Floats, stretch: float)
 
 
 @inner
-def _defect(model: Equations, basis: Basis, own: Floats, width: float, sizes: Floats, first: Floats) -> float:
-    """At the element's start, where the registers stand. What starts at 0 is judged once it has a size."""
+def _defect(
+    model: Equations, basis: Basis, own: Floats, width: float, cutting: Cutting, sizes: Floats, work: Floats
+) -> float:
+    """At the element's start, where the registers stand, and less what rounding can explain."""
     run(model.code, model.registers, 1)
-    worst, largest = 0.0, 0.0
     for variable in range(len(sizes)):
-        largest = max(largest, sizes[variable])
+        work[_LEFT, variable], work[_CHANGE, variable] = 0.0, 0.0
+        work[_ROUNDED, variable] = abs(own[0, variable])
+    for variable in range(len(sizes) if cutting.threshold < np.inf else 0):
+        for at in range(model.slope_starts[variable], model.slope_starts[variable + 1]):
+            moved = abs(model.slope_registers[model.slope_results[at], 0] * own[0, variable])
+            if moved < np.inf:
+                work[_ROUNDED, model.slope_rows[at]] += width * moved
     for state in range(model.states):
-        left, size = -width * model.registers[model.results[state], 0], sizes[model.owners[state]]
+        left, owner = -width * model.registers[model.results[state], 0], model.owners[state]
+        largest = work[_CHANGE, owner]
         for point in range(len(basis.first_slope)):
-            left += basis.first_slope[point] * (own[point + 1, state] - own[0, state])
-        if (first[state] != 0 or size > 1e-10 * largest) and abs(left) < np.inf:
-            worst = max(worst, abs(left) / max(size, abs(own[-1, state])))
+            change = own[point + 1, state] - own[0, state]
+            left, largest = left + basis.first_slope[point] * change, max(largest, abs(change))
+        work[_CHANGE, owner] = largest
+        if abs(left) < np.inf:
+            work[_LEFT, owner] = max(work[_LEFT, owner], abs(left) - _ROUNDING * work[_ROUNDED, state])
+    worst = 0.0
+    for at in range(len(sizes)):
+        left, change = work[_LEFT, at], work[_CHANGE, at]
+        if left > _VANISHED * sizes[at] and (sizes[at] > 0 or width > cutting.brief):
+            worst = max(worst, left / min(max(sizes[at], change), cutting.laxity * change))
     return worst
 
 
@@ -83,19 +113,19 @@ def solve_elements(
     basis: Basis,
     given: Floats,
     contexts: Floats,
-    threshold: float,
-    shortest: float,
+    cutting: Cutting,
     edges: Floats,
     nodes: Floats,
 ) -> int:
     """Fill `edges` and `nodes` (element, node, variable) from their first entries. Gives the count of elements.
 
-    It stops early where it fails or has no more room. An element between the `given` edges is cut, down to
-    `shortest`, if it fails or its defect passes the threshold. Its parts get its own `contexts` but for the time.
+    It stops early where it fails or has no more room. An element between the `given` edges is cut if it fails or
+    its defect is too large. Its parts get its own `contexts` but for the time.
     """
     size, variables, held = len(basis.nodes), nodes.shape[2], np.ones((1, 1))
+    threshold, shortest = cutting.threshold, cutting.shortest
     sizes, done, element, iterations = np.zeros(variables), 0, 0, 0
-    wanted, factorised, defect = np.inf, 0.0, np.inf
+    wanted, factorised, defect, work = np.inf, 0.0, np.inf, np.zeros((3, variables))
     while element < len(contexts) and done < len(nodes):
         own, time, left = nodes[done], edges[done], given[element + 1] - edges[done]
         jumps = time == given[element] and _jumps(contexts, element)
@@ -131,7 +161,7 @@ def solve_elements(
             for variable in range(variables):
                 own[node, variable] = model.registers[variable, node - 1]
         _load(model, 0, own[0], contexts[element, 0], time)
-        found = _defect(model, basis, own, width, sizes, nodes[0, 0])
+        found = _defect(model, basis, own, width, cutting, sizes, work)
         growth = min(max((0.5 * threshold / found) ** (1 / size), 0.2), 4.0) if threshold < np.inf else 4.0
         if found > 1.5 * threshold and may_cut:
             wanted = width * growth

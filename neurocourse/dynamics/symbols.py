@@ -13,7 +13,7 @@ from neurocourse.dynamics.space import Line, Symbolic
 
 def _hill(level: Symbolic, half: Symbolic, steepness: Symbolic) -> Symbolic:
     # A level that should be 0 may come out a shade below it, where a fractional power is undefined.
-    ratio = ca.fmax(level / half, 1e-100) ** steepness
+    ratio = ca.fmin(ca.fmax(level / half, 1e-100) ** steepness, 1e100)
     return ratio / (1 + ratio)
 
 

@@ -49,7 +49,6 @@ class System:
         for name, node in model.definitions.items():
             symbols.named[name] = symbols.of(node)
         self._equations = self._write_equations()
-        self.is_forced: bool = ca.depends_on(self._equations, self._t)
         paths, totals = self._write_goals()
 
         placed = [*symbols.delays.values(), *symbols.switches.values()]
@@ -64,7 +63,7 @@ class System:
             self._equations,
             *(each.values for each in (self.start, self.timing, *(d.history for d in self.delays))),
         ]
-        self.has_fixed_mesh = not self.delays and not ca.depends_on(self.timing.values, self._constants)
+        self.has_fixed_jumps = not ca.depends_on(self.timing.values, self._constants)
         self.drives: list[bool] = ca.which_depends(column(moving), self._constants, 1, False)
         """Which constants bear on the variables, and not only on definitions that are read from them."""
         self.paths = Rowwise(self._moment, paths)
@@ -162,6 +161,12 @@ class System:
     @cached_property
     def equations(self) -> Rowwise:
         return Rowwise(self._moment, self._equations)
+
+    @cached_property
+    def may_be_sudden(self) -> bool:
+        """An input, a history or a threshold can act for a moment that lies wholly between nodes."""
+        timed = [self._equations, *(delay.history.values for delay in self.delays)]
+        return ca.depends_on(column(timed), self._t) or not self.equations.tape.is_polynomial
 
     @cached_property
     def leverage(self) -> Rowwise:

@@ -54,6 +54,10 @@ class Tape(NamedTuple):
                 start.append(0.0)
         return Tape(np.array(code, np.uint32).reshape(-1, 4), np.array(start), np.array(results, np.uint32))
 
+    @property
+    def is_polynomial(self) -> bool:
+        return bool(np.isin(self.code[:, 0], (ADD, SUB, MUL, NEG, SQ, TWICE)).all())
+
     def registers(self, lanes: int) -> Floats:
         """A column for each set of arguments."""
         return self.start[:, None].repeat(lanes, axis=1)

@@ -66,7 +66,7 @@ class Trajectory:
         """For each element, the worst residual midway between nodes: as a change over it, relative to size."""
         mesh, system, nodes = self.mesh, self.mesh.system, self.mesh.system.basis.nodes
         points = mesh.in_each((nodes[1:] + nodes[:-1]) / 2)
-        if system.is_forced:  # A brief input may lie wholly between the nodes of a coarse mesh.
+        if system.may_be_sudden:
             probes = mesh.at(np.linspace(0, mesh.duration, _PROBES))
             points = Points(np.append(points.time, probes.time), np.append(points.side, probes.side))
         element, moments = mesh.element_of(points), self.moments(points)

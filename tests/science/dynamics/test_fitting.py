@@ -6,7 +6,7 @@ from scipy.optimize import approx_fprime, curve_fit
 
 from neurocourse.dynamics import levodopa
 from neurocourse.dynamics.cohort import fit_cohort
-from neurocourse.dynamics.schema import DynamicModelParams
+from neurocourse.dynamics.schema import SECONDS, DynamicModelParams
 from neurocourse.errors import InputError
 from neurocourse.series.select import select
 from tests.science.dynamics.problems import delay_solution
@@ -88,6 +88,28 @@ def test_parameters_that_the_data_cannot_fix_get_no_interval():
     assert found["status"].to_dict() == {"a": "not identifiable", "b": "not identifiable", "y0": "at a bound"}
     assert found.loc[["a", "b"], ["standard_error", "low", "high"]].isna().all(axis=None)
     assert "3 estimate(s)" in outcome.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("base", "free", "unit"),
+    [(0, {"a": {"min": 0, "max": 1e6}}, "hours"), (0, {"k": {"min": 0}}, "seconds"), (1e5, {}, "hours")],
+)
+def test_intervals_do_not_depend_on_bounds_units_or_a_baseline(base, free, unit):
+    def decay(hours, a, b, k):
+        return b + a * np.exp(-k * hours)
+
+    values = decay(HOURS, 5, 0, 0.6) + 0.05 * NOISE[0]
+    outcome = fit(
+        measured("level", base + values),
+        equations=["y' = -k * y", "level = b + y"],
+        initial={"y": "a"},
+        parameters={"a": {"guess": 4}, "b": {"guess": base}, "k": {"guess": 1}} | free,
+        observe={"level": "level"},
+        time_unit=unit,
+    )
+    errors = np.sqrt(np.diag(curve_fit(decay, HOURS, values)[1])) / [1, 1, SECONDS["hours"] / SECONDS[unit]]
+    assert estimates(outcome)["standard_error"].to_numpy() == pytest.approx(errors, rel=2e-3)
+    assert not outcome.warnings
 
 
 def test_time_runs_from_the_origin_and_people_without_enough_are_listed():

@@ -8,6 +8,7 @@ from neurocourse.dynamics.march import Simulator
 from neurocourse.dynamics.optimise import first_values
 from neurocourse.dynamics.posing import posed
 from neurocourse.dynamics.programme import Programme
+from neurocourse.dynamics.scales import Scales
 from neurocourse.dynamics.schema import DynamicModelParams
 from neurocourse.dynamics.system import System
 from neurocourse.errors import InputError
@@ -146,7 +147,8 @@ def test_the_derivatives_put_together_from_blocks_equal_casadis_of_the_whole():
         elements=3,
     )
     system, (constants, controls) = System(params, 0), first_values(params)
-    programme = Programme(Simulator(system).march(first_mesh(system, constants), controls)[0])
+    scales = Scales(np.array([2, 0.5, 3]), np.array([0.3, 1, 2]), 7)
+    programme = Programme(Simulator(system).march(first_mesh(system, constants), controls)[0], scales)
     options, unknowns = posed(programme).options, programme.unknowns
     cost, rows = programme.whole(programme.cost, ca.vertcat(programme.dynamics, programme.constraints))
     at, weights = (np.random.default_rng(0).normal(size=each.numel()) for each in (unknowns, rows))
@@ -163,6 +165,23 @@ def test_the_derivatives_put_together_from_blocks_equal_casadis_of_the_whole():
 def test_the_optimum_does_not_depend_on_the_objectives_units():
     model = OPTIMA["bryson_denham"][1] | {"minimise": "1e-12 * integral(u^2 / 2)"}
     assert run(**model, pieces=6, control_degree=1).result.objective * 1e12 == pytest.approx(4, rel=1e-5)
+
+
+@METHODS
+@pytest.mark.parametrize(("start", "bounds"), [(1e-6, {}), (1e6, {}), (1, {"min": 0, "max": 1e6})])
+def test_the_optimum_does_not_depend_on_the_controls_size_or_bounds(method, start, bounds):
+    model = {"equations": ["y' = -u"], "initial": {"y": start}, "controls": {"u": bounds}, "pieces": 1}
+    outcome = run(**model, minimise="integral(y^2 + u^2)", method=method, elements=2)
+    assert outcome.result.objective / start**2 == pytest.approx(13 / 16) and not outcome.warnings
+
+
+@pytest.mark.parametrize(
+    ("goal", "warning"), [("final(y^2)", "never left"), ("integral(y * sin(300 * t)^2)", "finer mesh")]
+)
+def test_a_doubtful_optimum_draws_a_warning(goal, warning):
+    model = {"equations": ["y' = u"], "initial": {"y": 0}, "controls": {"u": {"min": -1, "max": 1}}}
+    (found,) = run(**model, maximise=goal, pieces=2).warnings
+    assert warning in found
 
 
 @METHODS

@@ -134,6 +134,28 @@ def test_a_tiny_start_counts_beside_a_large_one():
     assert values == pytest.approx(1e7 / (1 + 1e11 * np.exp(-times)), rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("equations", "initial", "final"),
+    [
+        (["y' = (t - 30) * y / 5"], {"y": 1}, 1),  # It regrows from 1e-39.
+        (["y' = 1000 * (y - 1) * (2 - y)"], {"y": 1 + 1e-8}, 2),
+        (["y' = 1e-12 * cos(20 * t)", "n' = 0"], {"y": 0, "n": 1e12}, 1e-12 * np.sin(1200) / 20),
+        (["y' = max(0, 0.1 - abs(s - 43.0))", "s' = 1"], {"y": 0, "s": 0}, 0.01),
+        (["y' = hill(c, 0.01, 200)", "c' = 0"], {"y": 0, "c": 1}, 60),
+    ],
+    ids=["regrowth", "instability", "tiny beside huge", "brief threshold", "steep hill"],
+)
+def test_what_is_small_or_brief_is_followed(equations, initial, final):
+    found = run(equations=equations, initial=initial, duration=60).result.final["y"]
+    assert found / final == pytest.approx(1, rel=3e-5)
+
+
+def test_a_decay_too_long_to_follow_to_its_end_is_still_solved(monkeypatch):
+    monkeypatch.setattr("neurocourse.dynamics.mesh._MOST_VALUES", 1000)
+    outcome = run(equations=["y' = v", "v' = -y - 0.1 * v"], initial={"y": 1, "v": 0}, duration=1e7)
+    assert abs(outcome.result.final["y"]) < 1e-9 and not outcome.warnings
+
+
 def test_an_oscillation_too_long_to_follow_is_not_silently_damped_away(monkeypatch):
     monkeypatch.setattr("neurocourse.dynamics.mesh._MOST_VALUES", 2000)
     model = {"equations": ["y' = v", "v' = -y"], "initial": {"y": 1, "v": 0}, "duration": 1e5}
@@ -165,6 +187,7 @@ def test_a_simulation_reports_how_far_a_constraint_is_broken():
         ({"equations": ["y' = y^2"], "duration": 2}, "could not be solved past t = 1"),
         ({"equations": ["y' = log(y - 2)"]}, "could not be solved past t = 0"),
         ({"equations": ["y' = z", "y^2 = t"], "unknowns": {"z": 0}}, "do not determine their unknowns"),
+        ({"equations": ["y' = 1e13 * between(0.5, 0.5 + 1e-13)"]}, "Widen the pulse"),
         ({"equations": ["y' = delay(y, -1)"]}, "lag must be above 0"),
         ({"equations": ["y' = delay(y, 1e-9)"]}, "longer than the shortest lag"),
     ],

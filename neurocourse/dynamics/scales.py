@@ -1,0 +1,48 @@
+"""The sizes in which an optimiser sees a problem. Its tolerances are absolute, so wrong ones end it early."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neurocourse.dynamics.march import Simulator
+from neurocourse.dynamics.polynomials import Floats
+from neurocourse.dynamics.schema import Free
+from neurocourse.dynamics.trajectory import Trajectory
+
+
+class Scales(NamedTuple):
+    variables: Floats
+    choices: Floats
+    """One for each of `params.choices`."""
+    objective: float
+
+
+def first_size(choice: Free) -> float:
+    return abs(choice.first) or min(
+        (abs(bound) for bound in choice.bounds if 0 < abs(bound) < np.inf), default=1.0
+    )
+
+
+def chosen(trajectory: Trajectory) -> Floats:
+    """A column for each choice, and a row for each of a control's coefficients."""
+    mesh, controls = trajectory.mesh, trajectory.controls
+    free = mesh.constants[: len(mesh.system.params.choices) - controls.shape[1]]
+    return np.hstack([controls, np.tile(free, (len(controls), 1))])
+
+
+def scales_at(trajectory: Trajectory, choices: Floats, simulator: Simulator) -> Scales:
+    """The objective's size is how much it moves when everything does. Its value is often just 0."""
+    largest, mesh, count = np.abs(trajectory.nodes).max(axis=0), trajectory.mesh, trajectory.controls.shape[1]
+    variables = np.where(largest > 1e-10 * largest.max(), trajectory.sizes[-1], 1.0)
+    random, values = np.random.default_rng(0), chosen(trajectory)
+    values += choices * random.uniform(0.1, 0.5, values.shape)
+    mesh, controls = mesh.with_free(values[0, count:]), values[:, :count]
+    nodes = trajectory.nodes + variables * random.uniform(0.1, 0.5, trajectory.nodes.shape)
+    moved = [Trajectory(mesh, nodes, controls)]
+    if mesh.system.params.method == "sequential":  # There the variables only follow, perhaps very little.
+        followed, solved = simulator.march(mesh, controls)
+        moved += [followed] if solved == len(mesh.widths) else []
+    value = trajectory.totals[0]
+    changes = np.abs([each.totals[0] - value for each in moved])
+    change = min(changes[(changes > 0) & (changes < np.inf)], default=1)
+    return Scales(variables, choices, float(max(change, 1e-10 * np.nan_to_num(abs(value), posinf=0))))
