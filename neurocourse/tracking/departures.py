@@ -15,6 +15,8 @@ from neurocourse.tracking.schema import AlertRule
 Floats = NDArray[np.float64]
 _LEAST_RUNS, _MOST_RUNS = 4, 30
 """The length of the past that sets what is usual."""
+_REACH = 3
+"""A wild value lies this many times the range of the middle 80% beyond it."""
 
 
 class Departure(NamedTuple):
@@ -37,17 +39,19 @@ def find_departures(values: Floats, rule: AlertRule, limits: tuple[float, float]
         return []
     span = limits[1] - limits[0]
     least = rule.min_change if rule.min_change is not None else span / 10 if np.isfinite(span) else 0
-    centred = values - values[0]
-    runs = sliding_window_view(centred, run)
-    means = runs.mean(axis=1)
+    # A slip of the keyboard must not raise the bar for months. A rating scale refuses one.
+    past = values if np.isfinite(span) else _tamed(values, run)
+    origin = past[0]
+    runs, past = sliding_window_view(values - origin, run), past - origin
+    means, past_means = runs.mean(axis=1), sliding_window_view(past, run).mean(axis=1)
     stop = ends - 2 * run
     start = np.maximum(stop - run * _MOST_RUNS, 0)
-    usual, variance = _moments(centred, start, stop)
-    run_variance = np.maximum(_moments(means, start, stop - run + 1)[1], variance / run)
+    usual, variance = _moments(past, start, stop)
+    run_variance = np.maximum(_moments(past_means, start, stop - run + 1)[1], variance / run)
     # A short past gives an unsure yardstick, so the bar is raised as Student's t would raise it.
     bar = rule.threshold * (1 + (rule.threshold**2 + 5) * run / (4 * (stop - start))) * np.sqrt(run_variance)
     change = means[ends - run] - usual
-    rounding = 1e-6 * np.maximum.accumulate(np.abs(centred))[ends - 1]
+    rounding = 1e-6 * np.maximum.accumulate(np.abs(past))[stop - 1]
     far = np.flatnonzero(np.abs(change) > np.maximum(np.maximum(bar, least), rounding))
     # Every value must take part, so that one or two wild ones raise nothing.
     shares = (runs[ends[far] - run] - usual[far, None]) / change[far, None]
@@ -68,11 +72,21 @@ def find_departures(values: Floats, rule: AlertRule, limits: tuple[float, float]
                 raised,
                 free_from if free_from < len(values) else None,
                 "rise" if change[place] > 0 else "fall",
-                float(usual[place] + values[0]),
-                float(means[raised - run + 1] + values[0]),
+                float(usual[place] + origin),
+                float(means[raised - run + 1] + origin),
             )
         )
     return departures
+
+
+def _tamed(values: Floats, run: int) -> Floats:
+    """Wild values moved to limits. A run's limits come from the runs up to the next, so are known when it is past."""
+    length = run * (_LEAST_RUNS + 2)
+    windows = np.sort(sliding_window_view(values, length)[::run], axis=1)
+    low, high = windows[:, length // 10], windows[:, -1 - length // 10]
+    reach = np.where(high > low, _REACH * (high - low), np.inf)
+    own = np.clip(np.arange(len(values)) // run - _LEAST_RUNS, 0, len(windows) - 1)
+    return np.asarray(values.clip((low - reach)[own], (high + reach)[own]))
 
 
 def _moments(values: Floats, start: NDArray[np.int64], stop: NDArray[np.int64]) -> tuple[Floats, Floats]:

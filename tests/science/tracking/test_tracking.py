@@ -87,6 +87,14 @@ def test_a_departure_must_last_and_ends_when_the_level_is_back():
     assert find_departures(values[:126], AlertRule(), (0, 10)) == [found._replace(ended=None)]
 
 
+@pytest.mark.parametrize(("place", "wild"), [(0, 1e14), (60, 7070)])
+def test_one_wild_measurement_does_not_silence_a_later_alert(place, wild):
+    values = np.random.default_rng(0).normal(70, 1, 140) + 8 * (np.arange(140) >= 120)
+    values[place] = wild
+    [found] = find_departures(values, AlertRule(), (-np.inf, np.inf))
+    assert 120 <= found.raised <= 125 and found.usual == pytest.approx(70, abs=0.5)
+
+
 def test_a_checkpoint_is_used_only_while_the_past_and_the_options_stand():
     ratings, setting = simulate(1, 30), LiveTracking(model="auto")
 
