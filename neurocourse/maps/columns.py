@@ -94,8 +94,8 @@ def _require_known(source: Source, params: MapParams) -> None:
 def _varies(column: pd.Series) -> bool:
     if column.dtype != float:
         return bool(column.nunique() > 1)
-    # Standardising would blow rounding errors up into structure.
-    return bool(column.max() - column.min() > 1e-12 * column.abs().max())
+    # Standardising would blow rounding errors up into structure, and the squares of tinier values are 0.
+    return bool(column.max() - column.min() > 1e-12 * column.abs().max() + 1e-100)
 
 
 def _describe(name: str, column: pd.Series, unit: str, categorical: bool) -> Column:

@@ -56,7 +56,7 @@ def analyse(
 
     measured = reports[reports["fluctuation"].notna()]
     # A gamma variable is positive. The floor is 0.01, or less for a measure whose values are small.
-    floor = max(0.01 * min(1, _spread(reports["value"])), 1e-12)
+    floor = 0.01 * min(1, _spread(reports["value"]))
     sizes, person = (
         np.maximum(measured["fluctuation"].to_numpy(), floor),
         pd.factorize(measured["participant"])[0],
@@ -129,13 +129,15 @@ def _eligible(
 
 
 def _spread(values: pd.Series) -> float:
-    return float(values.clip(*far_limits(values.to_numpy())).std())
+    """Above 0, and above rounding, even if the values are all the same."""
+    tame = values.clip(*far_limits(values.to_numpy()))
+    return max(float(tame.std()), 1e-9 * min(float(tame.abs().max()), 1), 1e-50)
 
 
 def _important_difference(series: Series, values: pd.Series, params: DynamicsParams) -> ImportantDifference:
     if given := params.important_difference:
         return ImportantDifference(rise=given, fall=given, source="the parameter important_difference")
-    half_sd = max(_spread(values) / 2, 1e-9)
+    half_sd = _spread(values) / 2
     return IMPORTANT_DIFFERENCES.get(
         (series.variant.get("scale", ""), source_of(series.name)[1]),
         ImportantDifference(rise=half_sd, fall=half_sd, source="half the standard deviation of the reports"),

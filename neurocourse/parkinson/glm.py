@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from neurocourse.errors import InputError
 from neurocourse.parkinson.schema import Estimate, Link
 
 Floats = NDArray[np.float64]
@@ -19,6 +20,8 @@ _LINKS: dict[str, tuple[Callable[[Floats], Floats], ...]] = {
 _LONGEST_ONE_STEP = 0.1
 """A person who moves some log mean by more is left out in earnest, since one step falls short of a wild value."""
 _MOST_REFITS = 10
+_WIDEST = 1e6
+"""With means further apart, a link that weighs rows by them leaves the equations all but singular."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,10 @@ def _maximise(design: Floats, sizes: Floats, link: Link) -> tuple[Floats, Floats
     coefficients[0] = to_predictor(sizes.mean(keepdims=True))[0]
     for _ in range(200):
         mean = to_mean(design @ coefficients)
+        if link != "log" and mean.max() > _WIDEST * mean.min():
+            raise InputError(
+                "The fluctuations differ too widely for this `link`. Look for a wild value, or use `log`."
+            )
         scaled, relative = design * log_slope(mean)[:, None], sizes / mean - 1
         step = np.linalg.solve(scaled.T @ scaled, scaled.T @ relative)
         if np.abs(scaled @ step).max() < 1e-9:

@@ -180,9 +180,15 @@ def test_a_table_with_several_rows_a_person_needs_where():
 
 def test_unusable_columns_and_people_are_listed():
     table = TABLE.head(40).assign(same=0.3, rare=[1.0, 2.0, 3.0] + [np.nan] * 37, map=np.arange(40.0))
+    table["tiny"] = table["map"] * 1e-200
     table.loc[5, "tremor_score":"falls"] = np.nan
     outcome = run(table, COHORT.participants.head(41), **COARSE)
-    assert outcome.tables["columns"].dropna(subset="reason")["column"].tolist() == ["rare", "same", "time"]
+    assert outcome.tables["columns"].dropna(subset="reason")["column"].tolist() == [
+        "rare",
+        "same",
+        "time",
+        "tiny",
+    ]
     assert outcome.tables["excluded"]["reason"].tolist() == ["fewer than half of the columns", "no data"]
     assert draw(outcome, colour="map_").layout.meta["options"]["colour"] == "map_"
 

@@ -4,6 +4,7 @@ import pytest
 
 from neurocourse.errors import InputError
 from neurocourse.parkinson.analysis import analyse
+from neurocourse.parkinson.glm import fit_gamma
 from neurocourse.parkinson.scale import score
 from neurocourse.parkinson.schema import DynamicsParams
 from neurocourse.parkinson.simulate import simulate
@@ -80,8 +81,8 @@ def test_a_change_across_a_long_silence_is_not_abrupt():
 
 def test_the_result_scales_with_the_unit_and_averages_each_day():
     values = np.random.default_rng(0).normal(size=120)
-    large, small = (run_measure(np.arange(120) / 2, values * unit) for unit in (1, 1e-4))
-    assert small.result.mean_fluctuation.value == pytest.approx(large.result.mean_fluctuation.value * 1e-4)
+    large, small = (run_measure(np.arange(120) / 2, values * unit) for unit in (1, 1e-13))
+    assert small.result.mean_fluctuation.value * 1e13 == pytest.approx(large.result.mean_fluctuation.value)
     np.testing.assert_allclose(large.tables["reports"]["value"], values.reshape(60, 2).mean(axis=1))
     assert set(large.tables["reports"]["weight"]) == {2}
 
@@ -141,3 +142,9 @@ def test_one_wild_value_makes_no_finding_and_sets_no_threshold():
     assert "no clear change" in result.finding
     assert result.mean_fluctuation.low < 3
     assert result.important_difference.rise < 2
+
+
+def test_a_link_that_cannot_span_the_fluctuations_is_refused():
+    design, sizes = np.column_stack([np.ones(20), np.arange(20)]), np.append(np.ones(19), 1e14)
+    with pytest.raises(InputError, match="wild value"):
+        fit_gamma(design, sizes, np.zeros(20, int), "identity")
