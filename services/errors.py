@@ -1,7 +1,9 @@
 """The one error that a use case raises. The gateway turns it into an RFC 9457 problem document."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from http import HTTPStatus
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,6 +16,12 @@ _PATTERNS = {
     SLUG_PATTERN: "use lower-case letters, digits, `-` and `_`, starting with a letter or digit",
     TEXT_PATTERN: "use one line of text, with no control character",
 }
+_BY_TYPE = {
+    "timezone_aware": NEEDS_OFFSET,
+    "extra_forbidden": "no such name is known here; check its spelling",
+}
+_TYPE_NAME = re.compile(r"(function-\w+|list|dict|literal)\[|constrained-|(int|float|str|bool)$")
+_LOST_PLUS = re.compile(r"[\d-]{10}T[\d:.]{5,18} \d\d:?\d\d")
 
 
 class FieldError(BaseModel):
@@ -56,20 +64,39 @@ def not_found(what: str) -> Problem:
 
 
 def _in_words(failure: Mapping[str, Any]) -> str:
-    if failure["type"] == "timezone_aware":
-        return NEEDS_OFFSET
+    sent = failure.get("input")
+    if failure["type"].startswith("date") and isinstance(sent, str) and _LOST_PLUS.fullmatch(sent):
+        return "the offset has lost its +, which in a URL is written %2B"
     pattern = failure.get("ctx", {}).get("pattern")
-    return _PATTERNS.get(pattern) or str(failure["msg"]).removeprefix("Value error, ")
+    known = _BY_TYPE.get(failure["type"]) or _PATTERNS.get(pattern)
+    return known or str(failure["msg"]).removeprefix("Value error, ")
+
+
+def _without_type_names(failures: list[Mapping[str, Any]]) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Each failure's field. Where that may have several types, pydantic puts the one it tried in the path."""
+    paths = [tuple(map(str, failure["loc"])) for failure in failures]
+    unions = {path[:at] for path in paths for at in range(1, len(path)) if _TYPE_NAME.match(path[at])}
+    fields = [".".join(part for at, part in enumerate(path) if path[:at] not in unions) for path in paths]
+    # A list with one bad item is also not a string, which is beside the point.
+    mistyped = [
+        path[:-1] in unions and failure["type"].endswith("_type")
+        for path, failure in zip(paths, failures, strict=True)
+    ]
+    closer = [f"{field}." for field, is_mistyped in zip(fields, mistyped, strict=True) if not is_mistyped]
+    for field, failure, is_mistyped in zip(fields, failures, mistyped, strict=True):
+        if not (is_mistyped and any(each.startswith(f"{field}.") for each in closer)):
+            yield field, failure
 
 
 def from_validation(failures: Iterable[Mapping[str, Any]]) -> Problem:
     """From pydantic's list of errors."""
+    messages: dict[str, dict[str, None]] = {}
+    for field, failure in _without_type_names(list(islice(failures, _MOST_FIELDS_NAMED))):
+        # A misspelt field's name is the caller's text, of any length and encoding.
+        name = field[:100].encode(errors="replace").decode() or "body"
+        messages.setdefault(name, {})[_in_words(failure)] = None
     errors = [
-        FieldError(
-            # A misspelt field's name is the caller's text, of any length and encoding.
-            field=".".join(map(str, failure["loc"]))[:100].encode(errors="replace").decode() or "body",
-            message=_in_words(failure),
-        )
-        for failure in list(failures)[:_MOST_FIELDS_NAMED]
+        FieldError(field=name, message=", or ".join(texts).replace(", or Input should be", ", or"))
+        for name, texts in messages.items()
     ]
     return Problem(422, "; ".join(f"{error.field}: {error.message}" for error in errors), errors)

@@ -146,7 +146,7 @@ def _require_patients(cohort: Cohort, fewest: int) -> None:
     if absent:
         raise InputError(
             f"Nobody in the cohort has a value of {', '.join(absent)}. Import ALSFRS-R visits, or choose "
-            "`features` among the scores and measurements that the study has."
+            "`features` among the sums, the items q1 to q12 (q5 is either form) and the study's measurements."
         )
     if len(cohort.first.person) < fewest:
         raise InputError(

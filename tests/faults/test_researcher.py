@@ -174,7 +174,7 @@ def test_a_saved_model_scores_new_people(tmp_path):
     ("words", "cause"),
     [
         ("--checkins absent.csv", "absent.csv: No such file"),
-        ("--checkins my.csv scal=0-100", "scal: Extra inputs"),
+        ("--checkins my.csv scal=0-100", "scal: no such name"),
         ("--checkins my.csv --harmonics 99", "harmonics: "),
         ("--checkins my.csv --sleep-diary participants.csv", "Give --timezone"),
         ("--checkins my.csv --out .", "would overwrite participants.csv"),

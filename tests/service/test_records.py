@@ -84,6 +84,18 @@ def test_bad_input_is_named(study, body, named):
     assert study.items("checkins") == []
 
 
+def test_a_field_that_takes_several_types_is_named_once_and_plainly(study):
+    def errors(answer):
+        return {error["field"]: error["message"] for error in answer.json()["errors"]}
+
+    assert errors(study.post("analyses/cosinor", {"group": ["ms", 7], "site": 7})) == {
+        "group.1": "Input should be a valid string",
+        "site": "Input should be a valid string, or a valid list",
+    }
+    assert list(errors(study.post("analyses/cohort-comparison", {"reference": {}}))) == ["reference.values"]
+    assert "%2B" in errors(study.get("checkins", start="2024-03-01T08:00:00 01:00"))["start"]
+
+
 def test_unknown_participant_and_oversized_posts(study):
     assert study.post("participants/nobody/checkins", ratings(1)[0]).status_code == 404
     assert study.post("participants/a%00b/checkins", ratings(1)[0]).status_code == 404
