@@ -33,8 +33,9 @@ _VOCABULARY = STIMULUS_WORDS.union(_FILLERS, _SITES, *_MEANINGS.values())
 
 
 def words(text: str) -> list[str]:
-    """`StimLeft_2` gives stim and left. R1 and R2 stay whole, as their R is no side."""
-    return re.findall(r"\br[12]c?\b|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    """`StimLeft_2` gives stim and left. R1 and R2 stay whole, as their R is no side, and so does mA."""
+    apart = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text.replace("mA", "ma"))
+    return re.findall(r"\br[12]c?\b|[^\W\d_]+", apart.lower())
 
 
 class Condition(NamedTuple):

@@ -136,6 +136,12 @@ def find_trials(
     for marker in headings:
         states.append(meaning(marker.text).completed_by(states[-1]))
 
+    unread = {m.text for m in recording.markers} - {m.text for m in (*stimuli, *headings)}
+    if any(meaning(text).side for text in unread) and not all(meaning(e.text).side for e in events):
+        warnings.append(
+            "A marker that names a side was taken for a remark. If it heads a block, map it with `conditions`."
+        )
+
     trials: list[Trial] = []
     for event in sorted(events, key=lambda event: (event.time_s, event.text)):
         condition = meaning(event.text).completed_by(states[bisect_right(times, event.time_s + _LABEL_LAG_S)])

@@ -73,6 +73,7 @@ LAYOUTS = {
         rebuilt(EYES | {"TTL": pulses({"left": 1, "right": 1})}, [(t - 0.4, s) for t, s in BY_SIDE]),
         {},
     ),
+    "markers with the current": (rebuilt(EYES, [(t, f"Stim {s} 12 mA") for t, s in BY_SIDE]), {}),
     "mapped markers": (
         rebuilt(EYES, [(t, {"left": "Reiz, links", "right": "rechts"}[s]) for t, s in BY_SIDE]),
         {"conditions": {"reiz, links": "left", "Rechts": "right"}},
@@ -154,6 +155,7 @@ SLOW_TRIGGER = Channel("TTL", "V", 100, LEFT.size // 10, held(pulses({"left": 1}
             "10 ms too short",
         ),
         (RECORDING, {"stimuli": f"{TIMES[0]}:left,{TIMES[0] + 0.1}:left"}, "1 stimuli fall within"),
+        (rebuilt(EYES, [(0.1, "left"), (6, "now the right")]), {"stimuli": TIMES}, "taken for a remark"),
         (rebuilt({"left": LEFT[:160]}), {"stimuli": "0.02:left"}, "needs 100 ms before its stimulus and 90"),
         (
             rebuilt({"left": LEFT[: round(TIMES[0] * 1000) + 60]}),
@@ -162,7 +164,7 @@ SLOW_TRIGGER = Channel("TTL", "V", 100, LEFT.size // 10, held(pulses({"left": 1}
         ),
     ],
 )
-def test_timing_that_cannot_be_trusted_is_warned_of(recording, options, warning):
+def test_trials_that_cannot_be_trusted_are_warned_of(recording, options, warning):
     assert warning in " ".join(scored(recording, **options).warnings)
 
 
