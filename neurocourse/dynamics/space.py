@@ -36,13 +36,16 @@ class Line:
         weights = np.tile(self.basis.weights[1:-1] * self.width, self.elements)
         return ca.dot(ca.SX(weights), values[self.rows[:, 1:-1].ravel().tolist()])
 
-    def at(self, values: Symbolic, positions: Floats) -> Symbolic:
-        if not ((positions >= 0) & (positions <= self.length)).all():
-            raise InputError("The position of `at` must lie between 0 and `space.length`.")
+    def reading(self, positions: Floats) -> tuple[Integers, Floats]:
+        """For each position, the rows that give a value there and their weights."""
         element = np.minimum(positions // self.width, self.elements - 1).astype(int)
-        weights = np.zeros((len(positions), self.rows.size))
-        np.put_along_axis(weights, self.rows[element], self.basis.values(positions / self.width - element), 1)
-        return ca.sparsify(ca.DM(weights), 1e-10) @ values
+        return self.rows[element], self.basis.values(positions / self.width - element)
+
+    def at(self, values: Symbolic, position: float) -> Symbolic:
+        if not 0 <= position <= self.length:
+            raise InputError("The position of `at` must lie between 0 and `space.length`.")
+        rows, weights = self.reading(np.array([position]))
+        return ca.sparsify(ca.DM(weights), 1e-10) @ values[rows[0].tolist()]
 
     def moving_rows(self, ends: Mapping[str, object]) -> Integers:
         """Where the field's own equation holds. With one boundary, an edge takes it from the side of the inflow."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import casadi as ca
-import numpy as np
 
 from neurocourse.dynamics.expressions import Node
 from neurocourse.dynamics.space import Line, Symbolic
@@ -86,5 +85,5 @@ class Symbols:
         if node.kind == "total":
             return line.total(values)
         if node.kind == "at":
-            return line.at(values, np.array([float(ca.evalf(self.of(node.parts[1])))]))
+            return line.at(values, float(ca.evalf(self.of(node.parts[1]))))
         return line.slope(values, 1 if node.kind == "dx" else 2)

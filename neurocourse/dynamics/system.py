@@ -200,7 +200,5 @@ class System:
 
     @cached_property
     def fields(self) -> Rowwise:
-        """Each field at `positions`."""
-        line, named = self.line, self._symbols.named
-        values = [line.at(named[name], self.positions) for name in self.field_names] if line else []
-        return Rowwise(self._moment, column(values))
+        """Each field on the rows of `line`."""
+        return Rowwise(self._moment, column(self._symbols.named[name] for name in self.field_names))

@@ -30,8 +30,12 @@ class Trajectory:
     def fields(self, times: Floats) -> Floats:
         """By time, field and position."""
         system = self.mesh.system
-        values: Floats = system.fields(self.moments(self.mesh.at(times)))
-        return values.reshape(len(times), len(system.field_names), len(system.positions))
+        assert system.line is not None
+        values = system.fields(self.moments(self.mesh.at(times))).reshape(
+            len(times), -1, system.line.rows.size
+        )
+        rows, weights = system.line.reading(system.positions)
+        return np.asarray(np.einsum("tfpk,pk->tfp", values[..., rows], weights))
 
     def residuals(self, points: Points, moments: Floats) -> Floats:
         """Each state's slope less its rate, then what is left of each algebraic equation."""
