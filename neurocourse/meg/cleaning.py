@@ -37,8 +37,9 @@ def _rises(raw: Any, name: str) -> tuple[Any, float]:
 
 
 def _triggers(raw: Any, params: MegParams, notes: list[str]) -> Any:
-    summary = [name for name in (params.stim_channel, "STI101", "STI 014") if name in raw.ch_names][:1]
-    names = summary or [raw.ch_names[at] for at in mne.pick_types(raw.info, stim=True)]
+    asked = [params.stim_channel] if params.stim_channel else ["STI101", "STI 014"]
+    names = [name for name in asked if name in raw.ch_names][:1]
+    names = names or [raw.ch_names[at] for at in mne.pick_types(raw.info, stim=True)]
     found = {name: rises for name in names if len((rises := _rises(raw, name))[0])}
     if len(found) > 1:  # Such as stimuli and buttons, whose equal codes would be pooled.
         listed = ", ".join(without_identity(name, raw.info) for name in found)
