@@ -25,7 +25,8 @@ _IPOPT = {
     "max_iter": 1000,
     "tol": 1e-9,
     "acceptable_constr_viol_tol": 1e-7,
-    "honor_original_bounds": "yes",
+    # A control that is put back within its bounds would no longer match its states.
+    "bound_relax_factor": 0,
     "mu_strategy": "adaptive",
     "mu_oracle": "probing",
     "min_refinement_steps": 0,
@@ -160,7 +161,7 @@ class Optimiser:
         return guess
 
     def _optimum(self, best: Trajectory, simulator: Simulator) -> Trajectory:
-        """Solved again while the objective proves far smaller than it looked at the start."""
+        """Solved again while the objective or a constraint proves far smaller than it looked at the start."""
         params = simulator.system.params
         sizes = (
             self.scales.choices if self.scales else np.array([first_size(each) for each in params.choices])
@@ -176,7 +177,7 @@ class Optimiser:
             best, self.iterations = programme.unpack(unknowns), self.iterations + taken
             sizes = np.maximum(np.abs(chosen(best)).max(axis=0), 1e-4 * scales.choices)
             scales = scales_at(best, sizes, simulator)
-            if scales.objective > self.scales.objective / 100:
+            if (scales.goals > self.scales.goals / 100).all():
                 break
         return best
 
@@ -200,7 +201,7 @@ class Optimiser:
         guesses = [each.first for each in best.mesh.system.params.choices]
         if (np.abs(chosen(best) - guesses) <= 1e-6 * self.scales.choices).all():
             found.append("The optimiser never left the guesses, which may be a mere flat point. Try others.")
-        size = max(self.scales.objective, abs(best.totals[0]))
+        size = max(self.scales.goals[0], abs(best.totals[0]))
         if checked.finer and abs(checked.finer.totals[0] - best.totals[0]) > 1e-3 * size:
             found.append("The objective differs on a finer mesh: see `checked_objective`. Raise `elements`.")
         return found

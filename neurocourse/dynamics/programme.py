@@ -105,10 +105,12 @@ class Programme:
         found = ca.horzcat(ca.DM(np.outer(shares, basis.weights[1:]).ravel()).T @ summed, last)
         in_order = found[0, np.argsort(~sums, kind="stable").argsort().tolist()]
         totals = system.totals(ca.horzcat(in_order, constants.T))
-        self.cost = totals[0] * (-1 if system.params.maximise else 1) / self.scales.objective
+        self.cost = totals[0] * (-1 if system.params.maximise else 1) / self.scales.goals[0]
         rows = [
-            ca.vec(paths[self._held_at(sign, inner), columns] if over_time else totals[columns])
-            for sign, over_time, columns in system.constraints
+            ca.vec(paths[self._held_at(sign, inner), columns] if over_time else totals[columns]) / size
+            for (sign, over_time, columns), size in zip(
+                system.constraints, self.scales.goals[1:], strict=True
+            )
         ]
         self.constraints = ca.vertcat(ca.MX(0, 1), *rows)
         limits = np.array([_LIMITS[each.sign] for each in system.constraints]).reshape(-1, 2)

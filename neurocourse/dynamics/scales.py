@@ -14,7 +14,8 @@ class Scales(NamedTuple):
     variables: Floats
     choices: Floats
     """One for each of `params.choices`."""
-    objective: float
+    goals: Floats
+    """The objective's, then each constraint's."""
 
 
 def first_size(choice: Free) -> float:
@@ -31,18 +32,28 @@ def chosen(trajectory: Trajectory) -> Floats:
 
 
 def scales_at(trajectory: Trajectory, choices: Floats, simulator: Simulator) -> Scales:
-    """The objective's size is how much it moves when everything does. Its value is often just 0."""
+    """A goal's size is how much it moves when everything does. Its value is often just 0."""
     largest, mesh, count = np.abs(trajectory.nodes).max(axis=0), trajectory.mesh, trajectory.controls.shape[1]
     variables = np.where(largest > 1e-10 * largest.max(), trajectory.sizes[-1], 1.0)
     random, values = np.random.default_rng(0), chosen(trajectory)
     values += choices * random.uniform(0.1, 0.5, values.shape)
     mesh, controls = mesh.with_free(values[0, count:]), values[:, :count]
     nodes = trajectory.nodes + variables * random.uniform(0.1, 0.5, trajectory.nodes.shape)
-    moved = [Trajectory(mesh, nodes, controls)]
-    if mesh.system.params.method == "sequential":  # There the variables only follow, perhaps very little.
+    moved, is_sequential = [Trajectory(mesh, nodes, controls)], mesh.system.params.method == "sequential"
+    if is_sequential:  # There the variables only follow, perhaps very little.
         followed, solved = simulator.march(mesh, controls)
         moved += [followed] if solved == len(mesh.widths) else []
-    value = trajectory.totals[0]
-    changes = np.abs([each.totals[0] - value for each in moved])
-    change = min(changes[(changes > 0) & (changes < np.inf)], default=1)
-    return Scales(variables, choices, float(max(change, 1e-10 * np.nan_to_num(abs(value), posinf=0))))
+    before = _goals(trajectory)
+    changes = np.array(
+        [[np.abs(a - b).max() for a, b in zip(_goals(each), before, strict=True)] for each in moved]
+    )
+    least = np.where(changes > 0, changes, np.inf).min(axis=0)
+    rounding = 1e-10 * np.nan_to_num([np.abs(each).max() for each in before], posinf=0)
+    goals = np.maximum(np.where(least < np.inf, least, 1), rounding)
+    if is_sequential:  # SLSQP's steps meet a constraint however small, and magnifying one makes it stall.
+        goals[1:] = np.maximum(goals[1:], 1)
+    return Scales(variables, choices, goals)
+
+
+def _goals(trajectory: Trajectory) -> list[Floats]:
+    return [trajectory.totals[:1], *trajectory.constrained(np.ones(1))]

@@ -97,13 +97,20 @@ class Trajectory:
         terms = np.where(weights != 0, values * weights, 0).sum(axis=0)
         return np.asarray(system.totals(np.append(terms, mesh.constants)[None])[0])
 
-    def violations(self) -> list[float]:
+    def constrained(self, shares: Floats) -> list[Floats]:
+        """Each constraint's left side less its right. For one over time, at these shares of every element."""
         system = self.mesh.system
-        if not system.constraints:
-            return []
-        paths = system.paths(self.moments(self.mesh.in_each(np.linspace(0, 1, 9))))
-        found = []
-        for sign, over_time, columns in system.constraints:
-            value = paths[:, columns] if over_time else self.totals[columns]
-            found.append(float(np.max({"<=": value, ">=": -value, "=": np.abs(value)}[sign], initial=0)))
-        return found
+        is_timed = any(each.over_time for each in system.constraints)
+        paths = system.paths(self.moments(self.mesh.in_each(shares))) if is_timed else np.empty((0, 0))
+        return [
+            paths[:, columns] if over_time else self.totals[columns]
+            for _, over_time, columns in system.constraints
+        ]
+
+    def violations(self) -> list[float]:
+        return [
+            float(np.max({"<=": value, ">=": -value, "=": np.abs(value)}[each.sign], initial=0))
+            for each, value in zip(
+                self.mesh.system.constraints, self.constrained(np.linspace(0, 1, 9)), strict=True
+            )
+        ]

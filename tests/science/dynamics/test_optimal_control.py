@@ -147,7 +147,7 @@ def test_the_derivatives_put_together_from_blocks_equal_casadis_of_the_whole():
         elements=3,
     )
     system, (constants, controls) = System(params, 0), first_values(params)
-    scales = Scales(np.array([2, 0.5, 3]), np.array([0.3, 1, 2]), 7)
+    scales = Scales(np.array([2, 0.5, 3]), np.array([0.3, 1, 2]), np.array([7, 3, 0.2]))
     programme = Programme(Simulator(system).march(first_mesh(system, constants), controls)[0], scales)
     options, unknowns = posed(programme).options, programme.unknowns
     cost, rows = programme.whole(programme.cost, ca.vertcat(programme.dynamics, programme.constraints))
@@ -173,6 +173,19 @@ def test_the_optimum_does_not_depend_on_the_controls_size_or_bounds(method, star
     model = {"equations": ["y' = -u"], "initial": {"y": start}, "controls": {"u": bounds}, "pieces": 1}
     outcome = run(**model, minimise="integral(y^2 + u^2)", method=method, elements=2)
     assert outcome.result.objective / start**2 == pytest.approx(13 / 16) and not outcome.warnings
+
+
+@METHODS
+def test_a_constraint_in_tiny_units_holds(method):
+    model = {"equations": ["y' = 1e-9 * u"], "initial": {"y": 1e-9}, "controls": {"u": {}}, "pieces": 1}
+    outcome = run(**model, minimise="integral(u^2)", constraints=["final(y^2) >= 4e-18"], method=method)
+    assert outcome.result.objective == pytest.approx(1)
+
+
+def test_the_best_control_may_be_to_do_nothing():
+    model = {"equations": ["y' = u"], "initial": {"y": 0}, "controls": {"u": {"min": 0, "max": 1}}}
+    result = run(**model, minimise="integral(u)", pieces=2).result
+    assert (result.objective, result.elements) == (pytest.approx(0), 16)
 
 
 @pytest.mark.parametrize(
