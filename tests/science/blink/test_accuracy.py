@@ -86,12 +86,10 @@ def test_near_far_gain_matches_the_true_areas():
 def test_real_evoked_responses_match_their_published_onsets(reference_data):
     expected = json.loads((reference_data / "emg" / "expected.json").read_text())
     params = EmgParams(protocol="evoked", channel="emg_uV", trigger="trigger", window_ms="15-50")
-    pooled = []
     for name in ("evoked_emg_ID02.csv", "evoked_emg_ID04.csv", "evoked_emg_ID10_1.csv"):
         responses = score(read_recording(reference_data / "emg" / name), params).tables["responses"]
         published = np.array(expected[name]["scored"]["onset_ms"], dtype=float)
         errors = (responses["onset_ms"] - published).abs()[~np.isnan(published)]
         assert errors.notna().mean() >= 0.9
         assert (errors <= 3).mean() >= 0.8
-        pooled += list(errors)
-    assert np.nanmedian(pooled) <= 0.5
+        assert errors.median() <= 0.5
