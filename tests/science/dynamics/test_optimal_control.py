@@ -182,6 +182,12 @@ def test_a_constraint_in_tiny_units_holds(method):
     assert outcome.result.objective == pytest.approx(1)
 
 
+def test_goals_may_be_steep_beside_a_large_baseline():
+    model = {"equations": ["y' = u"], "initial": {"y": 310}, "controls": {"u": {}}, "pieces": 1}
+    outcome = run(**model, minimise="final(exp(310 - y))", constraints=["exp(y - 310) <= 2"])
+    assert outcome.result.objective == pytest.approx(0.5)
+
+
 def test_the_best_control_may_be_to_do_nothing():
     model = {"equations": ["y' = u"], "initial": {"y": 0}, "controls": {"u": {"min": 0, "max": 1}}}
     result = run(**model, minimise="integral(u)", pieces=2).result
