@@ -23,6 +23,7 @@ _BESIDE_MINUTES = 30
 _ROUSING_MINUTES = 15
 _SAME_DAY_MINUTES = 16 * 60
 _DWARFS = 1.5
+_BLOCK_MINUTES, _FEWEST_BLOCKS = 120, 10
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Rest:
 
 def find_rests(minutes: Minutes) -> tuple[list[Rest], Flags]:
     """The rests, and the worn minutes once stretches too lifeless to be sleep are taken out."""
-    evidence = np.where(minutes.worn, np.where(minutes.quiet, 1.0, -1.0), _UNWORN_EVIDENCE)
+    evidence = np.where(
+        minutes.worn, np.where(minutes.quiet, 1.0, -_weight_of_movement(minutes)), _UNWORN_EVIDENCE
+    )
     spans = _joined(_best_spans(evidence, _EVIDENCE_MINUTES))
     lifeless = [span for span in spans if _is_lifeless(minutes, *span)]
     worn = minutes.worn & ~covered(lifeless, len(evidence))
@@ -62,6 +65,26 @@ def find_rests(minutes: Minutes) -> tuple[list[Rest], Flags]:
         for start, stop in spans
     ]
     return rests, worn
+
+
+def _weight_of_movement(minutes: Minutes) -> float:
+    """How many quiet minutes one of movement outweighs: one, unless the wearer is often quiet while awake.
+
+    That is so for a device on the hip, and for someone who mostly sits. Their days must still count against rest.
+    """
+    blocks = len(minutes.worn) // _BLOCK_MINUTES
+    worn, quiet = (
+        flags[: blocks * _BLOCK_MINUTES].reshape(blocks, _BLOCK_MINUTES)
+        for flags in (minutes.worn, minutes.quiet)
+    )
+    shares = quiet[worn.all(axis=1)].mean(axis=1)
+    if len(shares) < _FEWEST_BLOCKS:
+        return 1.0
+    # The odds of a quiet minute. Whatever their habits, a quarter of the time is waking, and a sixth is sleep.
+    awake, asleep = (share / max(1 - share, 0.01) for share in np.quantile(shares, [1 / 4, 5 / 6]))
+    if awake > 9 or asleep < 2.5 * awake:  # No day and night: a device that lies somewhere and is bumped.
+        return 1.0
+    return float(max(1.0, min(2 * awake, np.sqrt(awake * asleep))))
 
 
 def _best_spans(evidence: Floats, cost: float) -> list[tuple[int, int]]:

@@ -83,6 +83,16 @@ def test_wake_times_with_markers_shown_and_hidden(folder, expected, analysed):
     assert np.median(errors) <= 5 and np.mean(np.array(errors) <= 30) >= 0.94
 
 
+def test_an_actigraph_night_is_actilifes_though_the_day_is_mostly_quiet(folder, analysed):
+    period = pd.read_csv(folder / "GT3XPlus-RawData-Day01-sleep-periods.csv").iloc[0]
+    nights = analysed((folder / "GT3XPlus-RawData-Day01-Sadeh.csv").read_bytes(), markers=False).tables[
+        "nights"
+    ]
+    (night,) = nights.itertuples()
+    assert abs(night.onset - pd.Timestamp(period["onset"])) <= pd.Timedelta(minutes=15)
+    assert abs(night.wake - pd.Timestamp(period["out_bed_time"])) <= pd.Timedelta(minutes=15)
+
+
 def test_geneactiv_in_pieces_equals_the_whole(folder, read, monkeypatch):
     content = (folder / "GENEActiv_testfile.bin").read_bytes()
     whole = read(content)

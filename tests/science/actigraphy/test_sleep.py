@@ -40,6 +40,15 @@ def test_any_sleeper_on_any_scale(analysed, wake_hour, level):
     assert outcome.tables["nights"]["efficiency"].between(85, 100).all()
 
 
+@pytest.mark.parametrize("still_share", [0.5, 0.7])
+def test_someone_who_is_mostly_still_by_day_is_awake_and_wears_the_device(analysed, still_share):
+    recording = simulate(START, 6)
+    recording.counts[~recording.asleep & (np.random.default_rng(0).random(6 * 1440) < still_share)] = 0
+    outcome = analysed(files.plain_csv(recording))
+    assert_wakes(outcome, recording.sleeps, minutes=45)
+    assert outcome.result.nonwear_hours == 0
+
+
 @pytest.mark.parametrize("epoch", [5, 10, 15, 20, 30, 45, 120, 300])
 def test_any_epoch_length(analysed, epoch):
     recording = simulate(START, 3, epoch_seconds=epoch)
@@ -94,11 +103,12 @@ def test_three_still_hours_between_turns_in_bed_are_sleep(analysed):
     assert_wakes(analysed(files.awd(recording)), recording.sleeps)
 
 
-@pytest.mark.parametrize("noise", [0, 0.03])
+@pytest.mark.parametrize("noise", [0, 0.03, 0.12])
 def test_a_device_that_was_never_worn(analysed, noise):
     counts = (np.random.default_rng(0).random(4320) < noise).astype(int)
     result = analysed(files.awd(replace(simulate(START, 3), counts=counts))).result
-    assert (result.nights, result.naps, result.worn_hours, result.rhythm) == (0, 0, 0, None)
+    assert (result.nights, result.naps, result.rhythm) == (0, 0, None)
+    assert result.worn_hours <= noise  # Minutes at most, where the recording opens or ends with a bump.
 
 
 @pytest.mark.parametrize("floor", [0.3, 15])
