@@ -19,6 +19,8 @@ _UNWORN_EVIDENCE = -0.25
 _LONGEST_BREAK_MINUTES = 120
 _LONGEST_REST_MINUTES = 20 * 60
 _SEEN_UP_MINUTES = 5
+_SHORTEST_SHOWER_MINUTES, _LONGEST_SHOWER_MINUTES = 12, 45
+_UP_AND_ABOUT_MINUTES = 7
 _BESIDE_MINUTES = 30
 _ROUSING_MINUTES = 15
 _SAME_DAY_MINUTES = 16 * 60
@@ -41,9 +43,9 @@ class Rest:
 
 def find_rests(minutes: Minutes) -> tuple[list[Rest], Flags]:
     """The rests, and the worn minutes once stretches too lifeless to be sleep are taken out."""
-    evidence = np.where(
-        minutes.worn, np.where(minutes.quiet, 1.0, -_weight_of_movement(minutes)), _UNWORN_EVIDENCE
-    )
+    evidence = np.where(minutes.quiet, 1.0, -_weight_of_movement(minutes))
+    evidence[_put_down(minutes)] = 0
+    evidence[~minutes.worn] = _UNWORN_EVIDENCE
     spans = _joined(_best_spans(evidence, _EVIDENCE_MINUTES))
     lifeless = [span for span in spans if _is_lifeless(minutes, *span)]
     worn = minutes.worn & ~covered(lifeless, len(evidence))
@@ -85,6 +87,22 @@ def _weight_of_movement(minutes: Minutes) -> float:
     if awake > 9 or asleep < 2.5 * awake:  # No day and night: a device that lies somewhere and is bumped.
         return 1.0
     return float(max(1.0, min(2 * awake, np.sqrt(awake * asleep))))
+
+
+def _put_down(minutes: Minutes) -> Flags:
+    """Stillness without a stir between two spells of unbroken movement, as when a watch is off for a shower.
+
+    Someone who falls asleep settles first.
+    """
+    moving = covered(runs(minutes.worn & ~minutes.quiet, _UP_AND_ABOUT_MINUTES), len(minutes.still))
+    spans = [
+        (start, stop)
+        for start, stop in runs(minutes.still, _SHORTEST_SHOWER_MINUTES)
+        if stop - start < _LONGEST_SHOWER_MINUTES
+        # The minute in which it is taken off or put on may be a quiet one.
+        if moving[max(start - 2, 0) : start].any() and moving[stop : stop + 2].any()
+    ]
+    return covered(spans, len(moving))
 
 
 def _best_spans(evidence: Floats, cost: float) -> list[tuple[int, int]]:

@@ -98,6 +98,12 @@ def test_a_watch_taken_off_in_the_night_gives_no_waking(analysed):
     assert_wakes(analysed(files.awd(recording)), recording.sleeps[1:])
 
 
+def test_a_watch_taken_off_for_a_shower_does_not_delay_the_waking(analysed):
+    recording = simulate(START, 1, sleeps=[(after(11), after(19))])
+    recording.counts[19 * 60 : 20 * 60] = [400] * 12 + [0] * 35 + [400] * 13
+    assert_wakes(analysed(files.awd(recording)), recording.sleeps, minutes=5)
+
+
 def test_three_still_hours_between_turns_in_bed_are_sleep(analysed):
     recording = simulate(START, 1, sleeps=[(after(11), after(19))], unworn=[(after(14), after(17.2))])
     assert_wakes(analysed(files.awd(recording)), recording.sleeps)
