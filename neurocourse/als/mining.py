@@ -7,7 +7,7 @@ is a Python integer with one bit a patient, so an intersection of thousands is a
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from neurocourse.errors import InputError
 Array = NDArray[Any]
 Coherence = Literal["level", "ratio"]
 MOST_CANDIDATES = 20_000
-_MOST_PAIRS = 20_000_000
+_MOST_PAIRS = 4_000_000
 _TOO_MANY = "These settings give too many candidate patterns. Raise min_support or choose fewer features."
 
 
@@ -58,22 +58,29 @@ def mine(
     if missing.shape != values.shape:
         raise InputError("The mask of missing values must have the shape of the values.")
     values = np.where(missing, np.nan, values)
-    per_time = []
-    for time in range(values.shape[1]):
-        plane = values[:, time]
-        absorbing = missing_tolerance > 0 and bool(np.isnan(plane).any())
-        # A bicluster that is too small may yet grow by taking in patients with missing values.
-        smallest = 1 if absorbing and coherence == "ratio" else min_patients
-        if coherence == "level":
-            blocks = _maximal(_level_biclusters(plane, time, smallest))
-        else:
-            blocks = _maximal(_ratio_biclusters(plane, time, min_patients, smallest, ratio_tolerance))
-        if absorbing:
-            blocks = [_absorb(block, plane, missing_tolerance, chained=chained) for block in blocks]
-        per_time.append([block for block in blocks if block.patients.bit_count() >= min_patients])
+    absorbing = (np.isnan(values).any(axis=(0, 2)) & (missing_tolerance > 0)).tolist()
+    count = values.shape[1]
+    if coherence == "level" and not any(absorbing):
+        # Searching each span whole spares crossing one time's biclusters with the next's, which can be millions.
+        spans = (range(first, last + 1) for first, last in combinations(range(count), 2))
+        candidates: Iterable[_Block] = chain(*(_level_blocks(values, span, min_patients) for span in spans))
+    else:
+        per_time = []
+        for time, absorbs in enumerate(absorbing):
+            plane = values[:, time]
+            if coherence == "level":
+                blocks = _maximal(_level_blocks(values, range(time, time + 1), min_patients))
+            else:
+                # A bicluster that is too small may yet grow by taking in patients with missing values.
+                smallest = 1 if absorbs else min_patients
+                blocks = _maximal(_ratio_biclusters(plane, time, min_patients, smallest, ratio_tolerance))
+            if absorbs:
+                blocks = [_absorb(block, plane, missing_tolerance, chained=chained) for block in blocks]
+            per_time.append([block for block in blocks if block.patients.bit_count() >= min_patients])
+        candidates = _across_time(per_time, min_patients)
     found = [
         Tricluster(_positions(block.times), _positions(block.features), _rows(block.patients, len(values)))
-        for block in _maximal(_across_time(per_time, min_patients))
+        for block in _maximal(candidates)
     ]
     return sorted(found, key=lambda one: (one.times, one.features, -len(one.members)))
 
@@ -91,20 +98,31 @@ def _positions(bits: int) -> tuple[int, ...]:
     return tuple(position for position in range(bits.bit_length()) if bits >> position & 1)
 
 
-def _level_biclusters(plane: Array, time: int, min_patients: int) -> Iterator[_Block]:
-    """Patients with the same values on one or more features."""
-    levels = []
-    for column in plane.T:
-        distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        levels.append([_bits(column == value) for value in distinct[counts >= min_patients]])
-    pending = [_Block(1 << time, 0, (1 << len(plane)) - 1)]
+def _level_blocks(values: Array, span: range, min_patients: int) -> Iterator[_Block]:
+    """Patients with the same values throughout the span, each set once, with all the features that it shares."""
+    everyone = (1 << len(values)) - 1
+    courses = []
+    for feature in range(values.shape[2]):
+        sets = [everyone]
+        for column in values[:, span, feature].T:
+            distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+            levels = [_bits(column == value) for value in distinct[counts >= min_patients]]
+            sets = [
+                both for one in sets for level in levels if (both := one & level).bit_count() >= min_patients
+            ]
+        courses += [(1 << feature, patients) for patients in sets]
+    times, seen = sum(1 << time for time in span), {everyone}
+    pending = [everyone] * (len(values) >= min_patients)
     while pending:
-        block = pending.pop()
-        for feature in range(block.features.bit_length(), len(levels)):
-            for level in levels[feature]:
-                if (shared := block.patients & level).bit_count() >= min_patients:
-                    pending.append(_Block(block.times, block.features | 1 << feature, shared))
-                    yield pending[-1]
+        patients, features = pending.pop(), 0
+        for feature, course in courses:
+            if (shared := patients & course) == patients:
+                features |= feature
+            elif shared not in seen and shared.bit_count() >= min_patients:
+                seen.add(shared)
+                pending.append(shared)
+        if features:
+            yield _Block(times, features, patients)
 
 
 def _ratio_biclusters(
@@ -179,27 +197,39 @@ def _absorb(block: _Block, plane: Array, tolerance: float, *, chained: bool) -> 
 
 def _across_time(per_time: list[list[_Block]], min_patients: int) -> Iterator[_Block]:
     """Intersections of one bicluster at each of two or more consecutive times."""
-    ending_here: set[_Block] = set()
+    ending_here: list[_Block] = []
     for biclusters in per_time:
         if len(ending_here) * len(biclusters) > _MOST_PAIRS:
             raise InputError(_TOO_MANY)
-        longer = set()
-        for earlier in ending_here:
-            for later in biclusters:
-                features = earlier.features & later.features
-                if features and (shared := earlier.patients & later.patients).bit_count() >= min_patients:
-                    longer.add(_Block(earlier.times | later.times, features, shared))
-                    yield _Block(earlier.times | later.times, features, shared)
-        ending_here = longer | set(biclusters)
+        # Whatever lies within another block now will still do so when both have grown longer.
+        longer = _fullest(
+            _Block(earlier.times | later.times, features, shared)
+            for earlier in ending_here
+            for later in biclusters
+            if (features := earlier.features & later.features)
+            and (shared := earlier.patients & later.patients).bit_count() >= min_patients
+        )
+        yield from longer
+        ending_here = longer + biclusters
+
+
+def _fullest(candidates: Iterable[_Block]) -> list[_Block]:
+    """Without those whose patients are all in another block of the same times and features."""
+    kept: dict[tuple[int, int], list[int]] = {}
+    count = 0
+    for times, features, patients in candidates:
+        others = kept.setdefault((times, features), [])
+        if not any(patients & other == patients for other in others):
+            count -= len(others)
+            others[:] = [*(other for other in others if patients & other != other), patients]
+            if (count := count + len(others)) > MOST_CANDIDATES:
+                raise InputError(_TOO_MANY)
+    return [_Block(*axes, patients) for axes, patient_sets in kept.items() for patients in patient_sets]
 
 
 def _maximal(candidates: Iterable[_Block]) -> list[_Block]:
     """The blocks that lie within no other on all three axes, in an order fixed by their content."""
-    distinct = set()
-    for block in candidates:
-        distinct.add(block)
-        if len(distinct) > MOST_CANDIDATES:
-            raise InputError(_TOO_MANY)
+    distinct = _fullest(candidates)
     kept: dict[tuple[int, int], list[int]] = {}
     # Largest first, so that whatever could contain a block has been seen before it.
     for block in sorted(distinct, key=lambda one: (sum(axis.bit_count() for axis in one), one), reverse=True):

@@ -151,7 +151,8 @@ def _require_patients(cohort: Cohort, fewest: int) -> None:
     if len(cohort.first.person) < fewest:
         raise InputError(
             f"Too little data: {len(cohort.first.person)} patients have three time points, and at least "
-            f"{fewest} are needed. Left out: {count_reasons(cohort.left_out()) or 'nobody'}."
+            f"{fewest} are needed. Left out: {count_reasons(cohort.left_out()) or 'nobody'}. "
+            "`step_days` and `missing_tolerance` suit the time points to other schedules and to gaps."
         )
 
 

@@ -73,6 +73,25 @@ def test_distances_and_ward_agree_with_a_separate_implementation(public):
     assert adjusted_rand_score(labels, expected["aligned_ward_labels"]) > 0.9
 
 
+@pytest.mark.parametrize("tolerance", [0, 0.2])
+def test_a_cohort_that_is_mostly_at_the_ceiling_is_mined_and_not_refused(tolerance):
+    rng = np.random.default_rng(0)
+    values = 4.0 - (rng.random((400, 3, 7)) < 0.15)
+    missing = np.zeros(values.shape, bool)
+    missing[0, :, 0] = True
+    found = mine(values, missing, min_patients=40, missing_tolerance=tolerance)
+    assert len(found) > 100
+    assert not any(
+        np.ptp(values[np.ix_(one.members[1:], one.times, one.features)], axis=0).any() for one in found
+    )
+
+
+def test_an_endless_search_is_refused():
+    values = 4.0 - (np.random.default_rng(0).random((400, 2, 16)) < 0.04)
+    with pytest.raises(InputError, match="too many candidate"):
+        mine(values, np.zeros(values.shape, bool), min_patients=40)
+
+
 @given(arrays(float, (9, 3, 3), elements=st.sampled_from([0, 1]), fill=st.nothing()), st.integers(2, 4))
 def test_level_triclusters_are_those_of_an_exhaustive_search(values, fewest):
     candidates = set()
