@@ -73,12 +73,12 @@ def beside_peer(folder: Path, study: StudyDriver) -> None:
         for what, path, kind, target in cases:
             ours, peer = partial(seconds, partial(summarise, path)), partial(ask, "summarise", path, kind)
             ours(), peer()
-            ours_s, peer_s = paired(ours, peer, rounds=3)
+            ours_s, peer_s = paired(ours, peer, rounds=7)
             compare(what, ours_s, "pyActigraphy", peer_s, target=target)
             if target == 10 and kind in ("mtn", "rpx-ENG_UK"):
                 ours = partial(seconds, partial(upload, study, path.read_bytes()))
                 ours()
-                ours_s, peer_s = paired(ours, peer, rounds=3)
+                ours_s, peer_s = paired(ours, peer, rounds=7)
                 compare(f"{what}, uploaded and stored", ours_s, "pyActigraphy", peer_s)
 
 

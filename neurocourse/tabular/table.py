@@ -137,9 +137,12 @@ def _from_workbook(data: bytes, known: Recognise, sheet: str | None) -> Table:
     )
 
 
-def _split(text: str, separator: str, count: int = HEADER_SEARCH_ROWS) -> tuple[list[list[str]], int]:
+def _split(
+    stream: io.StringIO, separator: str, count: int = HEADER_SEARCH_ROWS
+) -> tuple[list[list[str]], int]:
     """The first rows, and where in the text they end."""
-    stream, rows = io.StringIO(text, newline=""), list[list[str]]()
+    rows: list[list[str]] = []
+    stream.seek(0)
     with suppress(csv.Error):  # An overlong cell ends the search: no header lies beyond one.
         rows.extend(islice(csv.reader(stream, delimiter=separator), count))
     return rows, stream.tell()
@@ -152,14 +155,15 @@ def _from_text(data: bytes, known: Recognise) -> Table:
         raise InputError("The file is not a table. Send CSV or TSV in UTF-8, or xlsx.")
     text = str(decoded)
     start = text[:_HEADER_SEARCH_BYTES]
-    splits = {each: _split(start, each) for each in [each for each in _SEPARATORS if each in start] or ","}
+    stream = io.StringIO(start, newline="")
+    splits = {each: _split(stream, each) for each in [each for each in _SEPARATORS if each in start] or ","}
     found = {separator: _find_header(rows, known) for separator, (rows, _) in splits.items()}
     separator = max(found, key=lambda each: found[each][1])
     head, at = splits[separator][0], found[separator][0]
     if not head or not any(cell.strip() for cell in head[at]):
         raise InputError("The file is empty, or has no header row.")
     names = _as_wide_as_the_rows(head[at], [row for row in head[at + 1 :] if any(row)])
-    body = text[_split(start, separator, at + 1)[1] :].encode()
+    body = text[_split(stream, separator, at + 1)[1] :].encode()
     del text, decoded
     _check_size(max(body.count(b"\n"), body.count(b"\r")), len(names))
     columns, rows, ragged = _parse(body, separator, len(names), first_row=at + 2)

@@ -92,7 +92,7 @@ def table_pieces(
         if unended.strip(" \x1a") and (unended.count('"') % 2 or len(cells(unended, delimiter)) < named):
             row = header_row + text.count("\n") + 1
             raise cut_short(f"in the middle of row {row:,}")
-        content = f"\ufeff{stand_ins}\n{text}".rstrip("\x1a").encode()
+        content = f"{stand_ins}\n{text}".rstrip("\x1a").encode("utf-8-sig")
         try:
             table = read_table(content, lambda name: name.startswith("column"))
         except InputError:
