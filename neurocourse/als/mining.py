@@ -58,7 +58,7 @@ def mine(
     if missing.shape != values.shape:
         raise InputError("The mask of missing values must have the shape of the values.")
     values = np.where(missing, np.nan, values)
-    absorbing = (np.isnan(values).any(axis=(0, 2)) & (missing_tolerance > 0)).tolist()
+    absorbing = [missing_tolerance > 0 and bool(np.isnan(plane).any()) for plane in values.swapaxes(0, 1)]
     count = values.shape[1]
     if coherence == "level" and not any(absorbing):
         # Searching each span whole spares crossing one time's biclusters with the next's, which can be millions.
