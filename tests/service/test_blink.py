@@ -59,6 +59,14 @@ def test_a_file_is_described_without_its_header_and_a_cut_one_fails(one):
     assert BORN not in shown
 
 
+def test_an_undated_file_stays_in_its_visit_when_the_zone_is_corrected(one):
+    one.enrol("P1", timezone="Pacific/Kiritimati")
+    first = succeeded(one.send(EMG, recording(), protocol="tbr"))
+    one.enrol("P1", timezone="Pacific/Pago_Pago", timezone_since=None)  # 25 hours behind.
+    again = succeeded(ok(one.post(f"{EMG}/{first['file']}/jobs", {"protocol": "tbr"}, wait=240)))
+    assert again["result"]["visit"] == first["result"]["visit"]
+
+
 def test_a_mapping_is_given_once_or_saved_and_a_stored_file_scored_again(one):
     content = (
         recording(lesion="afferent").replace(b"EMG left ", b"CH1      ").replace(b"EMG right", b"CH2      ")

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from db import emg, files
-from db.columns import Values, from_micros, to_days
+from db.columns import Values, from_days, from_micros, to_days
 from neurocourse.blink.assessment import assess
 from neurocourse.blink.conditions import FEATURES, Condition
 from neurocourse.blink.schema import Edit, EmgParams, EmgResult, Limits, Mapping
@@ -82,9 +82,12 @@ def read_upload(task: Task) -> Outcome[EmgResult]:
     if file is None:
         raise Superseded
     task.digest.update("".join(edit.model_dump_json() for edit in edits).encode())
-    params = _completed(task, scorings.pop(file_id, None))
+    earlier = scorings.pop(file_id, None)
+    params = _completed(task, earlier)
     refuse_future(BlinkFeature, {"date": params.date}, task.as_of)
     received = from_micros(file["received_at"]).astimezone(task.zones().at(file["received_at"])).date()
+    if earlier:  # Or a change of zone would move a file that has no date out of its visit.
+        received = from_days(earlier["date"])
     recording = read_recording(task.file(), sampling_rate_hz=params.sampling_rate_hz)
     outcome = score(recording, params, edits, task.setting(Limits), received=received)
     if params.protocol:
