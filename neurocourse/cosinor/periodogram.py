@@ -76,7 +76,7 @@ def beyond_chance(
     return np.where(own < limit, best, np.nan), common if joint < limit else None
 
 
-@compiled(fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc"})
 def _scan(
     hours: Floats,
     values: Floats,
@@ -101,6 +101,7 @@ def _scan(
             cos[i], sin[i] = np.cos(angle / periods[0]), np.sin(angle / periods[0])
             turn_cos[i], turn_sin[i] = np.cos(angle * step), np.sin(angle * step)
             y[i] = values[first + i] - values[first] - mean
+        for i in range(n):
             total += y[i] * y[i]
         if not total > 1e-18:
             continue
@@ -110,6 +111,8 @@ def _scan(
                 across, up = cos[i], sin[i]
                 c, s, cc, cs = c + across, s + up, cc + across * across, cs + across * up
                 yc, ys = yc + y[i] * across, ys + y[i] * up
+            for i in range(n):
+                across, up = cos[i], sin[i]
                 cos[i] = across * turn_cos[i] - up * turn_sin[i]
                 sin[i] = up * turn_cos[i] + across * turn_sin[i]
             cc, ss, cs = cc - c * c / n, n - cc - s * s / n, cs - c * s / n

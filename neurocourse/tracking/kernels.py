@@ -41,6 +41,7 @@ def filter_steps(
         mean, nearest, gradient[0] = weights[0], np.inf, 1.0
         for j in range(1, block):
             gradient[j] = x[j - 1]
+        for j in range(1, block):
             mean += weights[j] * x[j - 1]
         for unit in range(units):
             start, squared = block * (unit + 1), 0.0
@@ -60,16 +61,18 @@ def filter_steps(
             for j in range(i):
                 value = row[j] - owed_i * owed[j]
                 row[j] = value
-                total += value * gradient[j]
                 spread[j] += value * gradient_i
+            for j in range(i):
+                total += row[j] * gradient[j]
             row[i] -= owed_i * owed_i
             spread[i] = total
         variance = noise
         for i in range(size):
             covariance[i, i] += drifts[step]
             spread[i] += covariance[i, i] * gradient[i]
-            variance += spread[i] * gradient[i]
             owed[i] = 0
+        for i in range(size):
+            variance += spread[i] * gradient[i]
         variance = max(variance, noise)
         out[0, step], out[1, step], out[2, step] = mean, variance, units
 
