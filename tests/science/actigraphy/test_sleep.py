@@ -109,12 +109,13 @@ def test_three_still_hours_between_turns_in_bed_are_sleep(analysed):
     assert_wakes(analysed(files.awd(recording)), recording.sleeps)
 
 
-@pytest.mark.parametrize("noise", [0, 0.03, 0.12])
-def test_a_device_that_was_never_worn(analysed, noise):
+# With many bumps, a few fall at the recording's very ends, outside any rest.
+@pytest.mark.parametrize(("noise", "worn_minutes"), [(0, 0), (0.03, 0), (0.12, 4)])
+def test_a_device_that_was_never_worn(analysed, noise, worn_minutes):
     counts = (np.random.default_rng(0).random(4320) < noise).astype(int)
     result = analysed(files.awd(replace(simulate(START, 3), counts=counts))).result
     assert (result.nights, result.naps, result.rhythm) == (0, 0, None)
-    assert result.worn_hours <= noise  # Minutes at most, where the recording opens or ends with a bump.
+    assert result.worn_hours == worn_minutes / 60
 
 
 @pytest.mark.parametrize("floor", [0.3, 15])
