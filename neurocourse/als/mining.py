@@ -59,25 +59,26 @@ def mine(
         raise InputError("The mask of missing values must have the shape of the values.")
     values = np.where(missing, np.nan, values)
     absorbing = [missing_tolerance > 0 and bool(np.isnan(plane).any()) for plane in values.swapaxes(0, 1)]
-    count = values.shape[1]
+
+    def biclusters(time: int) -> list[_Block]:
+        plane = values[:, time]
+        if coherence == "level":
+            blocks = _maximal(_level_blocks(values, range(time, time + 1), min_patients))
+        else:
+            # A bicluster that is too small may yet grow by taking in patients with missing values.
+            smallest = 1 if absorbing[time] else min_patients
+            blocks = _maximal(_ratio_biclusters(plane, time, min_patients, smallest, ratio_tolerance))
+        if absorbing[time]:
+            blocks = [_absorb(block, plane, missing_tolerance, chained=chained) for block in blocks]
+        return [block for block in blocks if block.patients.bit_count() >= min_patients]
+
+    times = range(values.shape[1])
     if coherence == "level" and not any(absorbing):
         # Searching each span whole spares crossing one time's biclusters with the next's, which can be millions.
-        spans = (range(first, last + 1) for first, last in combinations(range(count), 2))
+        spans = (range(first, last + 1) for first, last in combinations(times, 2))
         candidates: Iterable[_Block] = chain(*(_level_blocks(values, span, min_patients) for span in spans))
     else:
-        per_time = []
-        for time, absorbs in enumerate(absorbing):
-            plane = values[:, time]
-            if coherence == "level":
-                blocks = _maximal(_level_blocks(values, range(time, time + 1), min_patients))
-            else:
-                # A bicluster that is too small may yet grow by taking in patients with missing values.
-                smallest = 1 if absorbs else min_patients
-                blocks = _maximal(_ratio_biclusters(plane, time, min_patients, smallest, ratio_tolerance))
-            if absorbs:
-                blocks = [_absorb(block, plane, missing_tolerance, chained=chained) for block in blocks]
-            per_time.append([block for block in blocks if block.patients.bit_count() >= min_patients])
-        candidates = _across_time(per_time, min_patients)
+        candidates = _across_time([biclusters(time) for time in times], min_patients)
     found = [
         Tricluster(_positions(block.times), _positions(block.features), _rows(block.patients, len(values)))
         for block in _maximal(candidates)

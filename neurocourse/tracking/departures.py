@@ -10,13 +10,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from neurocourse.groups.extremes import limits_around
 from neurocourse.tracking.schema import AlertRule
 
 Floats = NDArray[np.float64]
 _LEAST_RUNS, _MOST_RUNS = 4, 30
 """The length of the past that sets what is usual."""
-_REACH = 3
-"""A wild value lies this many times the range of the middle 80% beyond it."""
 
 
 class Departure(NamedTuple):
@@ -83,10 +82,9 @@ def _tamed(values: Floats, run: int) -> Floats:
     """Wild values moved to limits. A run's limits come from the runs up to the next, so are known when it is past."""
     length = run * (_LEAST_RUNS + 2)
     windows = np.sort(sliding_window_view(values, length)[::run], axis=1)
-    low, high = windows[:, length // 10], windows[:, -1 - length // 10]
-    reach = np.where(high > low, _REACH * (high - low), np.inf)
+    low, high = limits_around(windows[:, length // 10], windows[:, -1 - length // 10])
     own = np.clip(np.arange(len(values)) // run - _LEAST_RUNS, 0, len(windows) - 1)
-    return np.asarray(values.clip((low - reach)[own], (high + reach)[own]))
+    return np.asarray(values.clip(low[own], high[own]))
 
 
 def _moments(values: Floats, start: NDArray[np.int64], stop: NDArray[np.int64]) -> tuple[Floats, Floats]:

@@ -85,9 +85,10 @@ def read_upload(task: Task) -> Outcome[EmgResult]:
     earlier = scorings.pop(file_id, None)
     params = _completed(task, earlier)
     refuse_future(BlinkFeature, {"date": params.date}, task.as_of)
-    received = from_micros(file["received_at"]).astimezone(task.zones().at(file["received_at"])).date()
     if earlier:  # Or a change of zone would move a file that has no date out of its visit.
         received = from_days(earlier["date"])
+    else:
+        received = from_micros(file["received_at"]).astimezone(task.zones().at(file["received_at"])).date()
     recording = read_recording(task.file(), sampling_rate_hz=params.sampling_rate_hz)
     outcome = score(recording, params, edits, task.setting(Limits), received=received)
     if params.protocol:
